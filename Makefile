@@ -1,0 +1,46 @@
+# `make` builds build/ipcprof and installs nothing. Each folder's .mk file holds its own rules.
+
+VERSION := 0.1.0
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
+PACKAGES := glib-2.0 libelf libdw libunwind-generic ncursesw sqlite3 jansson capstone libseccomp \
+            libzstd liblzma zlib
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+            -Wundef -Wwrite-strings $(if $(WERROR),-Werror)
+
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
+BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DIPCPROF_VERSION='"$(VERSION)"' -I. \
+              $(filter-out -D_XOPEN_SOURCE%,$(PACKAGE_CFLAGS)) -DNCURSES_WIDECHAR=1 -pthread
+# libunwind exports _Unwind_* too, and must not shadow libgcc's. Zydis and libiberty have no .pc.
+LIBS := -Wl,--no-as-needed -lgcc_s -Wl,--as-needed \
+        $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lZydis -liberty -lm -pthread
+
+LIBRARY_SOURCES := $(wildcard $(foreach top,tui reports profiler symbolize,$(top)/*.c $(top)/*/*.c))
+CLI_SOURCES := $(wildcard cli/*.c)
+LIBRARY := $(BUILD)/libipcprof.a
+
+.PHONY: all clean
+all: $(BUILD)/ipcprof
+
+# These may add to or filter LIBRARY_SOURCES, so they come before the rules that use it.
+include $(wildcard */*.mk */*/*.mk)
+
+$(BUILD)/ipcprof: $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(LIBRARY): $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
+	@$(RM) $@
+	@$(AR) rcsT $@ $^
+
+$(BUILD)/%.o: %.c | $(LIBRARIES_FOUND)
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

@@ -1,0 +1,20 @@
+/* What turns CPU time into cycles where there is no cycle counter. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#include "profiler/profile.h"
+
+/* The calling core's real clock, from a chain of dependent additions. Takes about a millisecond. */
+double clock_measure_ghz(void);
+
+/* Keeps a profile's `ghz` and `sample_cost_ns` measured as the run goes. */
+typedef struct Calibrator Calibrator;
+
+/* `stack_bytes` is what each sample copies. */
+Calibrator *calibrator_new(Profile *profile, uint32_t stack_bytes);
+void calibrator_free(Calibrator *calibrator);
+
+/* Call about ten times a second; it measures less often as the figures settle. Takes the lock. */
+void calibrator_step(Calibrator *calibrator);

@@ -1,0 +1,45 @@
+/* What an event means, whatever its code: all that the rest of the program knows about events. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef enum {
+    ROLE_OTHER, /* counted and exported, but part of no formula */
+    ROLE_TIME,  /* nanoseconds of CPU time */
+    ROLE_CYCLES,
+    ROLE_INSTRUCTIONS,
+    ROLE_CACHE_MISSES,
+    ROLE_BRANCH_MISSES,
+    /* Terms of the top-down formulas follow. */
+    ROLE_COUNT,
+} Role;
+
+/* The name under which a role is saved, and back; an unknown name is ROLE_OTHER. */
+const char *role_name(Role role);
+Role role_from_name(const char *name);
+
+/* One kind of core in a profile. A hybrid CPU has several. */
+typedef struct {
+    const char *family;      /* the saved key of its formulas, such as "zen4" */
+    const char *title;       /* "Zen 4" */
+    const char *cache_level; /* what its cache misses miss, such as "L3"; NULL if none counted */
+    double width; /* issue slots per cycle and thread, measured under SMT; 0 if unknown */
+} CoreType;
+
+typedef enum {
+    STALL_RETIRING,
+    STALL_BAD_SPECULATION,
+    STALL_FRONTEND,
+    STALL_BACKEND,
+    STALL_MEMORY, /* this and the next are the two parts of STALL_BACKEND */
+    STALL_CORE,
+    STALL_COUNT,
+} Stall;
+
+typedef struct {
+    double share[STALL_COUNT];  /* 0 to 1, or NAN if unknown */
+    bool stand_in[STALL_COUNT]; /* the CPU has no exact event for it */
+} TopDown;
+
+/* Applies the core's formulas to scaled sums of events. NAN marks a role that was not counted. */
+TopDown core_type_top_down(const CoreType *core, const double sums[ROLE_COUNT]);

@@ -1,0 +1,41 @@
+/*
+ * Samples a target through perf_event_open. A thread of its own drains the rings into a bounded
+ * queue and waits for nothing else. It takes the profile's lock itself.
+ */
+#pragma once
+
+#include "profiler/profile.h"
+#include "profiler/record.h"
+#include "profiler/target.h"
+
+typedef struct Sampler Sampler;
+
+typedef struct {
+    bool counters;        /* hardware events; otherwise the task clock */
+    unsigned frequency;   /* of cycles or the clock, per thread */
+    uint32_t stack_bytes; /* of user stack in each of those samples, which also carry registers */
+    bool call_chains;     /* also the kernel's own walk of the stack */
+} SamplerOptions;
+
+/*
+ * Starts sampling, for a launched target at its exec, and adds events and core types to the
+ * profile. Without a usable PMU, `counters` fails with ERROR_UNSUPPORTED and adds nothing. Other
+ * errors name the cause and the command that lifts it.
+ */
+Sampler *sampler_open(const Target *target, const SamplerOptions *options, Profile *profile,
+                      GError **error);
+void sampler_free(Sampler *sampler);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
+
+/*
+ * Waits up to `timeout_ms` for records, and passes on those that are ready, in time order and no
+ * later than about 20 ms after they happened. Times are CLOCK_MONOTONIC. For one thread at a time.
+ */
+void sampler_deliver(Sampler *sampler, unsigned timeout_ms, RecordFn deliver, void *context);
+
+/* Brings the CPU time, the events' scales and the loss up to date; under counters, the clock too.
+ */
+void sampler_update_profile(Sampler *sampler);
+
+/* Stops sampling. The next sampler_deliver() passes on all that is left. */
+void sampler_stop(Sampler *sampler);

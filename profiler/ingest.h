@@ -1,0 +1,33 @@
+/*
+ * Turns records, in time order, into a profile's counts: follows processes, threads and mappings,
+ * opens modules and unwinds stacks. It takes the profile's lock itself.
+ */
+#pragma once
+
+#include "profiler/address_space.h"
+#include "profiler/profile.h"
+#include "profiler/record.h"
+
+typedef struct Ingest Ingest;
+
+typedef struct {
+    bool live; /* the processes run here and now */
+    Arch arch;
+    const char *symfs; /* where a recording's binaries are; may be NULL */
+} IngestOptions;
+
+/* Record times count from the profile's `origin_ns`. Stacks are kept if its `has_stacks` is set. */
+Ingest *ingest_new(Profile *profile, const IngestOptions *options);
+void ingest_free(Ingest *ingest);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ingest, ingest_free)
+
+/* Learns the present mappings and thread names of a live process. Call it once events are on. */
+bool ingest_attach(Ingest *ingest, pid_t pid, GError **error);
+
+/* For one thread at a time. */
+void ingest_record(Ingest *ingest, const Record *record);
+
+/* These are for the thread that calls ingest_record(), and describe the time of the last record. */
+uint32_t ingest_thread(Ingest *ingest, pid_t pid, pid_t tid);
+uint32_t ingest_site(Ingest *ingest, pid_t pid, uint64_t address);
+const AddressSpace *ingest_address_space(Ingest *ingest, pid_t pid);

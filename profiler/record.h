@@ -1,0 +1,65 @@
+/* The kernel's perf records, decoded. Rings and perf.data files hold the same bytes. */
+#pragma once
+
+#include "symbolize/arch.h"
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+typedef enum {
+    RECORD_IGNORED,
+    RECORD_SAMPLE,
+    RECORD_MMAP,
+    RECORD_COMM,
+    RECORD_FORK,
+    RECORD_EXIT,
+    RECORD_LOST,
+    RECORD_THROTTLE,
+} RecordKind;
+
+typedef struct {
+    uint32_t event; /* the profile's index; set by the producer, which knows the ids */
+    uint64_t ip, period;
+    bool kernel, exact;
+    const uint8_t *chain; /* 64-bit words of PERF_SAMPLE_CALLCHAIN */
+    uint64_t chain_length;
+    Registers registers; /* user mode; `present` is 0 without them */
+    const uint8_t *stack;
+    uint64_t stack_size;
+} SampleRecord;
+
+typedef struct {
+    uint64_t start, size, offset;
+    uint64_t inode;
+    const char *path;
+    char build_id[41]; /* hex, or empty */
+    bool executable, kernel;
+} MmapRecord;
+
+/* Its pointers lead into the bytes that it was parsed from. */
+typedef struct {
+    RecordKind kind;
+    pid_t pid, tid;
+    uint32_t cpu;
+    uint64_t time, id;
+    union {
+        SampleRecord sample;
+        MmapRecord mmap;
+        struct {
+            const char *name;
+            bool exec;
+        } comm;
+        struct {
+            pid_t parent_pid, parent_tid;
+        } task; /* fork and exit */
+        uint64_t lost;
+    };
+} Record;
+
+typedef void (*RecordFn)(void *context, const Record *record);
+
+/* Parses one whole record, header included, of an event opened with `attr`. False if malformed. */
+bool record_parse(const struct perf_event_attr *attr, const void *bytes, size_t size,
+                  Record *record);

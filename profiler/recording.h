@@ -1,0 +1,38 @@
+/* A live collection: picks the method, and runs the threads that fill, resolve and save a profile.
+ */
+#pragma once
+
+#include "profiler/resolve.h"
+#include "profiler/target.h"
+
+#define RECORDING_DEFAULT_FREQUENCY 997U /* prime, so that it locks on to no periodic work */
+
+typedef struct Recording Recording;
+
+typedef struct {
+    Method method;
+    unsigned frequency;
+    bool stacks;
+    double max_pause_ms;
+    double seconds;        /* 0 for no limit */
+    const char *save_path; /* written as the run goes; may be NULL */
+    ResolveOptions resolve;
+} RecordingOptions;
+
+/* Starts to fill `profile`, and releases a launched target. The arguments must outlive it. */
+Recording *recording_start(Target *target, const RecordingOptions *options, Profile *profile,
+                           GError **error);
+void recording_free(Recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
+
+/* Whether sampling is over: the time ran out, the target ended, or saving failed. Thread-safe. */
+bool recording_ended(Recording *recording);
+
+/* Stops sampling soon, without waiting. Thread-safe. */
+void recording_stop(Recording *recording);
+
+/*
+ * Stops, then completes the profile and its file: pending windows, names and lines. Fails if the
+ * file could not be written; the profile is whole even then. Call it once, from any thread.
+ */
+bool recording_finish(Recording *recording, ProgressFn progress, GError **error);

@@ -1,0 +1,28 @@
+/*
+ * Counts instructions without counters: chooses windows of the target's threads, replays a copy of
+ * each, and adds what it verified to the profile. Works in threads of its own.
+ */
+#pragma once
+
+#include "profiler/ingest.h"
+#include "profiler/target.h"
+
+/* How much of the stack each timer sample must carry to serve as a checkpoint. */
+#define REPLAY_STACK_BYTES 1024U
+#define REPLAY_DEFAULT_MAX_PAUSE_MS 5.0
+
+typedef struct Replayer Replayer;
+
+/*
+ * Fails, saying what would allow it, if this is not x86-64 or the target may not be traced. A
+ * launched target is still waiting before its exec.
+ */
+Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, double max_pause_ms,
+                       GError **error);
+void replayer_free(Replayer *replayer);
+
+/* Shows it every record right after ingest_record(), on that thread. Never waits. */
+void replayer_observe(Replayer *replayer, const Record *record);
+
+/* Pauses no more, and finishes the pending windows. Call it after the last record. */
+void replayer_finish(Replayer *replayer, ProgressFn progress);

@@ -1,0 +1,23 @@
+/*
+ * Copies names, code, lines and sources from the modules into the profile, each once. These take
+ * the profile's lock themselves and never hold it while they read a file, so two threads may run
+ * one each beside a producer.
+ */
+#pragma once
+
+#include "profiler/profile.h"
+
+typedef struct {
+    const char *const *source_folders; /* NULL-terminated, or NULL */
+    bool no_source;                    /* leave source text out */
+} ResolveOptions;
+
+/* Gives every site its function, and functions with samples their code. Quick. */
+void resolve_names(Profile *profile);
+
+/*
+ * Gives lines to functions that have samples or are callers, hottest first, and source text to the
+ * hot ones. Returns early once `*cancelled` (may be NULL) is set.
+ */
+void resolve_lines(Profile *profile, const ResolveOptions *options, const gint *cancelled,
+                   ProgressFn progress);

@@ -1,0 +1,85 @@
+/*
+ * A profile after blame, pooling and scaling: what each instruction cost. It is an immutable
+ * snapshot, usable from any thread without the profile's lock, for as long as the profile lives.
+ */
+#pragma once
+
+#include "reports/cost.h"
+#include "reports/filter.h"
+
+typedef struct FunctionCost FunctionCost;
+
+typedef struct {
+    const FunctionCost *owner;
+    uint32_t index;           /* in the owner's flow; FLOW_NONE without one */
+    uint64_t offset, address; /* in the image; as objdump shows it */
+    const SourceFrame *frame; /* or NULL */
+    Cost cost;
+    double *events;       /* scaled sums by event, or NULL if there are none */
+    const Access *access; /* or NULL */
+} InstructionCost;
+
+/* One per function, and one per image for the addresses that have no name. */
+struct FunctionCost {
+    const Image *image;
+    const Function *function; /* NULL for the unnamed addresses */
+    const Flow *flow;         /* NULL without code */
+    GPtrArray *instructions;  /* InstructionCost in address order: those that ran or had samples */
+    InstructionCost **by_index; /* with a flow: by its instruction, NULL for the others */
+    Cost cost;
+};
+
+/* The counts that share a thread, a stack and a blamed instruction. */
+typedef struct {
+    uint32_t thread, stack;
+    const InstructionCost *instruction;
+    double samples, cycles;
+    uint64_t *totals; /* unscaled sums of periods, by event */
+} Trace;
+
+/* A StackNode, resolved. */
+typedef struct {
+    uint32_t caller;
+    const Image *image;       /* NULL in the two roots */
+    const Function *function; /* or NULL */
+    uint64_t offset;
+    const SourceFrame *frame; /* or NULL */
+} CallSite;
+
+/* The sums of one thread or one bucket. */
+typedef struct {
+    Cost cost;
+    double *events; /* as in InstructionCost */
+} Slice;
+
+typedef struct {
+    Filter filter;
+    ProfileInfo info;
+    GPtrArray *warnings; /* the profile's, and what the analysis found */
+    GArray *events;      /* Event; samples and totals are of the filtered part */
+    CoreType core_types[PROFILE_MAX_CORE_TYPES];
+    uint32_t core_type_count;
+    GArray *threads;     /* Thread */
+    GHashTable *sources; /* interned path -> Source */
+
+    uint64_t from_ns, to_ns, bucket_ns; /* the time covered */
+    double cpu_seconds;
+    bool has_cycles;          /* if not, `cycles` are weights in the first event's unit */
+    bool has_instructions;    /* counted, or verified somewhere */
+    double seconds_per_cycle; /* NAN if unknown */
+    uint32_t replicate_count; /* see Scaling */
+    double verified_samples;
+
+    GPtrArray *functions; /* FunctionCost, heaviest first */
+    GArray *traces;       /* Trace */
+    GArray *stacks;       /* CallSite, indexed like the profile's stacks */
+    Slice total;
+    Slice *by_thread; /* indexed like `threads` */
+    Slice by_bucket[PROFILE_BUCKETS];
+} Analysis;
+
+/* Takes the profile's lock, but does the slow work without it. `filter` may be NULL. */
+Analysis *analysis_new(Profile *profile, const Filter *filter);
+const Analysis *analysis_ref(const Analysis *analysis);
+void analysis_unref(const Analysis *analysis);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Analysis, analysis_unref)

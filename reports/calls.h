@@ -1,0 +1,29 @@
+/* Who calls whom, from the sampled stacks, with inlined functions as frames of their own. */
+#pragma once
+
+#include "reports/table.h"
+
+typedef struct CallNode {
+    const char *name;          /* never NULL */
+    const Image *image;        /* NULL for the root and for the mark of cut-off stacks */
+    const FunctionCost *owner; /* of the code, if that has samples of its own */
+    bool inlined;
+    Cost own, total;
+    struct CallNode *parent;
+    GPtrArray *children; /* CallNode, heaviest first */
+} CallNode;
+
+/* The root of a flame graph. It must not outlive the analysis. */
+CallNode *call_tree_new(const Analysis *analysis);
+void call_tree_free(CallNode *root);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallNode, call_tree_free)
+
+typedef enum {
+    CALLS_ALL,     /* every function on a stack, largest total share first */
+    CALLS_CALLERS, /* of one function, with the share that came through each */
+    CALLS_CALLEES,
+} CallRelation;
+
+/* Rows with own and total share. Recursion counts once. `function` and `module` are a row's. */
+Table *calls_table_new(const Analysis *analysis, const CallNode *root, CallRelation relation,
+                       const char *function, const char *module);

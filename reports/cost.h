@@ -1,0 +1,27 @@
+/* The sums behind a row. Every field adds up, so that each ratio is a ratio of sums. */
+#pragma once
+
+#include "profiler/events/role.h"
+
+#include <stdint.h>
+
+/* Replay's windows fall into this many groups at most, whose spread gives the intervals. */
+#define COST_REPLICATES 8
+
+typedef struct {
+    double samples; /* of cycles or the timer */
+    double cycles;
+    double covered_samples, covered_cycles; /* the part for which instructions are known */
+    double instructions;                    /* of the covered part */
+    double instruction_samples;             /* under counters */
+    double replicates[COST_REPLICATES];     /* `instructions` with one group of windows left out */
+    double cache_misses, branch_misses;
+    double cache_judged, branch_judged; /* instructions for which those misses are known */
+    double stalls[STALL_COUNT];         /* cycles */
+    double judged[STALL_COUNT];         /* cycles for which that stall is known, even as none */
+} Cost;
+
+void cost_add(Cost *sum, const Cost *cost);
+
+/* Adds `fraction` of `cost`. */
+void cost_add_part(Cost *sum, const Cost *cost, double fraction);

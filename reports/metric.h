@@ -1,0 +1,70 @@
+/* Every figure that a row can carry, with its name, unit and help, defined once. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum {
+    METRIC_SAMPLES,
+    METRIC_SHARE,
+    METRIC_TOTAL_SHARE,
+    METRIC_CPU_SECONDS,
+    METRIC_CPU_USE,
+    METRIC_CYCLES,
+    METRIC_INSTRUCTIONS,
+    METRIC_COVERAGE,
+    METRIC_CPI,
+    METRIC_CPI_LOW,
+    METRIC_CPI_HIGH,
+    METRIC_IPC,
+    METRIC_IPS,
+    METRIC_RETIRING, /* these six are in the order of Stall */
+    METRIC_BAD_SPECULATION,
+    METRIC_FRONTEND_BOUND,
+    METRIC_BACKEND_BOUND,
+    METRIC_MEMORY_BOUND,
+    METRIC_CORE_BOUND,
+    METRIC_CACHE_MPKI,
+    METRIC_BRANCH_MPKI,
+    METRIC_EXECUTIONS,
+    METRIC_CYCLES_PER_EXECUTION,
+    METRIC_ITERATIONS,
+    METRIC_CYCLES_PER_ITERATION,
+    METRIC_FLOPS,
+    METRIC_GFLOPS,
+    METRIC_GBYTES_PER_SECOND,
+    METRIC_VECTOR_BITS,
+    METRIC_ROOFLINE_SHARE,
+    METRIC_COUNT,
+} MetricId;
+
+typedef enum {
+    UNIT_COUNT,    /* whole things: 1.2G */
+    UNIT_FRACTION, /* 0 to 1, shown as a percentage */
+    UNIT_RATIO,    /* three significant digits */
+    UNIT_BITS,     /* 0 is shown as "scalar" */
+} Unit;
+
+typedef struct {
+    const char *key;   /* in JSON, CSV and --sort; never renamed */
+    const char *title; /* a column's heading */
+    Unit unit;
+    const char *help; /* one sentence */
+} Metric;
+
+extern const Metric metrics[METRIC_COUNT];
+
+/* By key or title, in any case; METRIC_COUNT if there is none. */
+MetricId metric_from_name(const char *name);
+
+/* Returned by value, so that it can be an argument of printf. */
+typedef struct {
+    char text[24];
+} Figure;
+
+/* ASCII: "1.42" if measured, "~1.42" if estimated, "-" for NAN. At most 7 characters as a rule. */
+Figure metric_figure(MetricId metric, double value, bool estimated);
+Figure unit_figure(Unit unit, double value);
+
+/* "512 MiB". */
+Figure bytes_figure(double bytes);

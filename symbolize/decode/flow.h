@@ -1,0 +1,39 @@
+/* A function's instructions, basic blocks and loops. Immutable once built. */
+#pragma once
+
+#include "symbolize/decode/decode.h"
+
+#include <glib.h>
+
+#define FLOW_NONE UINT32_MAX
+
+typedef struct {
+    uint32_t first, count; /* its instructions */
+    uint32_t loop;         /* the innermost that holds it, or FLOW_NONE */
+} FlowBlock;
+
+typedef struct {
+    uint32_t header; /* the block that runs once per iteration */
+    uint32_t parent; /* or FLOW_NONE */
+    uint32_t depth;  /* 0 for an outermost loop */
+} FlowLoop;
+
+typedef struct {
+    Arch arch;
+    Instruction *instructions; /* in address order, covering every byte */
+    uint32_t *block_of;        /* by instruction */
+    FlowBlock *blocks;         /* in address order */
+    FlowLoop *loops;           /* a parent comes before its children */
+    uint32_t instruction_count, block_count, loop_count;
+} Flow;
+
+/* Returns NULL if `arch` has no decoder. Bytes that do not decode become plain instructions. */
+Flow *flow_new(Arch arch, const uint8_t *code, size_t size, uint64_t address);
+void flow_free(Flow *flow);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_free)
+
+/* The instruction that holds `address`, or FLOW_NONE. */
+uint32_t flow_find(const Flow *flow, uint64_t address);
+
+/* Whether `instruction` is in `loop` or in a loop nested in it. */
+bool flow_in_loop(const Flow *flow, uint32_t loop, uint32_t instruction);

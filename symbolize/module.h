@@ -1,0 +1,101 @@
+/*
+ * A module is something that holds code: an ELF file, the vDSO, the kernel, or a process's JIT
+ * code. Code is addressed by file offset; in the kernel and in JIT code, by run-time address.
+ *
+ * Opening is cheap, pins the file and keeps no descriptor; symbols and DWARF load on first use.
+ * Every function is thread-safe, and none but module_line_spans() waits for DWARF.
+ */
+#pragma once
+
+#include "symbolize/arch.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+typedef struct Module Module;
+
+/* A file as a process mapped it. */
+typedef struct {
+    pid_t pid, tid;       /* a live thread through which the file can be reached */
+    const char *path;     /* in the process's own mount namespace */
+    uint64_t start, end;  /* of the mapping */
+    uint64_t inode;       /* 0 if unknown */
+    const char *build_id; /* lower-case hex, or NULL if unknown */
+} MappedFile;
+
+/*
+ * Opens the very file that is mapped, even if it was deleted or replaced since, and never another.
+ * This file, its debug files and its sources are read with no more right than the process has.
+ */
+Module *module_open_mapped(const MappedFile *file, GError **error);
+
+/*
+ * Opens a file that a recording names: under `symfs` (may be NULL), at its path, in perf's cache or
+ * among the debug files. With a `build_id` (may be NULL), only a file that has it is accepted.
+ */
+Module *module_open_recorded(const char *path, const char *build_id, const char *symfs,
+                             GError **error);
+
+/* The running kernel's vDSO, and its own code by /proc/kallsyms. */
+Module *module_open_vdso(GError **error);
+Module *module_open_kernel(GError **error);
+
+/* Code in anonymous memory, named by /tmp/perf-PID.map as it grows. Bytes need a `live` process. */
+Module *module_open_jit(pid_t pid, bool live);
+
+void module_free(Module *module);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_free)
+
+Arch module_arch(const Module *module);
+const char *module_build_id(const Module *module); /* lower-case hex, or NULL */
+
+typedef struct {
+    char *name;       /* demangled; the caller frees it */
+    uint64_t offset;  /* of the first byte */
+    uint64_t address; /* of the first byte, as objdump shows it */
+    uint64_t size;
+} Symbol;
+
+/* Finds the function that holds `offset`. Never settles for the nearest name. */
+bool module_find_function(Module *module, uint64_t offset, Symbol *symbol);
+
+/* The link-time address of a file offset. Subtract it from the run-time one for the load bias. */
+bool module_address_of(Module *module, uint64_t offset, uint64_t *address);
+
+/* The global variable at a link-time address, or NULL. The caller frees it. */
+char *module_find_variable(Module *module, uint64_t address);
+
+/* A copy of the code, or NULL if it cannot be read. */
+GBytes *module_read_code(Module *module, uint64_t offset, uint64_t size);
+
+/* A place in the source, and the chain of calls that were inlined to get there. */
+typedef struct SourceFrame {
+    const char *function;             /* demangled; NULL if unknown */
+    const char *file;                 /* NULL if unknown */
+    uint32_t line;                    /* 0 if unknown */
+    const struct SourceFrame *caller; /* where `function` was inlined; NULL if it was not */
+} SourceFrame;
+
+/* Runs from `offset` to the next span's. */
+typedef struct {
+    uint64_t offset;
+    const SourceFrame *frame; /* NULL where the code has no line */
+} LineSpan;
+
+/*
+ * The LineSpans of a function, in order; empty without debug information. The frames belong to the
+ * module and stay valid until its next call of this function.
+ */
+GArray *module_line_spans(Module *module, uint64_t offset, uint64_t size);
+
+/*
+ * The text of a source file, or NULL. Looks under `folders` (NULL-terminated; may be NULL) and at
+ * `path`. With a NULL `module`, looks only under `folders`. Sets `newer` if the file changed after
+ * the module was built.
+ */
+GBytes *module_read_source(Module *module, const char *path, const char *const *folders,
+                           bool *newer);
+
+/* Removes and returns a message for the user (corrupt, stripped...), or NULL. The caller frees. */
+char *module_take_warning(Module *module);

@@ -1,0 +1,31 @@
+# Every tests/unit/test_*.c is one Check program; the other files there are linked into each.
+
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_PROGRAMS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+UNIT_LIBS = $(shell $(PKG_CONFIG) --libs check) -lpfm
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+PYTHON ?= python3
+
+.PHONY: unit-programs test-unit test-sanitized test-e2e
+
+$(BUILD)/tests/unit/%.o: WARNINGS := -Wall -Wextra
+
+$(BUILD)/tests/libsupport.a: $(UNIT_SUPPORT:%.c=$(BUILD)/%.o)
+	@$(RM) $@
+	@$(AR) rcsT $@ $^
+
+$(UNIT_PROGRAMS): %: %.o $(BUILD)/tests/libsupport.a $(LIBRARY)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(UNIT_LIBS)
+
+unit-programs: $(UNIT_PROGRAMS)
+
+test-unit: unit-programs
+	@status=0; for program in $(UNIT_PROGRAMS); do $$program || status=1; done; exit $$status
+
+test-sanitized:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS="$(SANITIZE)" test-unit
+
+# ONLY=test_store or ONLY=test_store.Saving.test_kill picks some.
+test-e2e: $(BUILD)/ipcprof
+	@IPCPROF=$(abspath $(BUILD)/ipcprof) $(PYTHON) tests/e2e/run.py $(ONLY)
