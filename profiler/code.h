@@ -36,6 +36,7 @@ typedef struct {
     GBytes *code;                   /* only for functions with samples of their own */
     GArray *spans;                  /* LineSpan, with frames from profile_intern_frame() */
     Flow *flow;                     /* private: see function_flow() */
+    bool code_sought;               /* private to the resolver */
 } Function;
 
 /* One distinct code address. */
@@ -45,6 +46,7 @@ typedef struct {
     uint64_t offset;
     Function *function; /* NULL until resolved, and if nothing names it */
     uint64_t samples;   /* of any event, that landed here; 0 for a mere caller or replayed block */
+    bool name_sought, source_sought; /* private to the resolver */
 } Site;
 
 typedef struct {
@@ -61,3 +63,10 @@ const SourceFrame *function_frame_at(const Function *function, uint64_t offset);
 
 /* The last frame of an inline chain, whose function holds the code. NULL gives NULL. */
 const SourceFrame *frame_outermost(const SourceFrame *frame);
+
+/* NULL if no function that the profile knows holds `offset`. */
+Function *image_find_function(const Image *image, uint64_t offset);
+
+/* Each takes its last argument, and does nothing if that part is set already. */
+void function_set_code(Function *function, GBytes *code);
+void function_set_spans(Function *function, GArray *spans);

@@ -13,6 +13,9 @@
 #include "profiler/events/role.h"
 #include "profiler/window.h"
 
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_SECOND UINT64_C(1000000000)
+
 #define PROFILE_BUCKETS 128
 #define PROFILE_FIRST_BUCKET_NS UINT64_C(10000000)
 #define PROFILE_MAX_EVENTS 256
@@ -125,6 +128,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 const char *profile_intern(Profile *profile, const char *text);
 const SourceFrame *profile_intern_frame(Profile *profile, const SourceFrame *frame);
 
+/* The same for an error's message, whose lines it joins. */
+const char *profile_intern_message(Profile *profile, const char *message);
+
 /* Adds a warning, unless it is there already. */
 void profile_warn(Profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
@@ -139,11 +145,8 @@ Image *profile_add_image(Profile *profile, ImageKind kind, Arch arch, const char
 
 /* Returns the function that already starts there, if one does. Does not take `symbol->name`. */
 Function *profile_add_function(Profile *profile, Image *image, const Symbol *symbol);
-Function *image_find_function(const Image *image, uint64_t offset);
 
-/* Each takes its last argument, and does nothing if that part is set already. */
-void function_set_code(Function *function, GBytes *code);
-void function_set_spans(Function *function, GArray *spans);
+/* Takes `text`, and does nothing if the profile has that file already. */
 void profile_add_source(Profile *profile, const char *path, bool newer, GBytes *text);
 
 /* These find the item, or add it. */
@@ -182,6 +185,13 @@ static inline Thread *profile_thread_at(const Profile *profile, uint32_t index)
 static inline Site *profile_site_at(const Profile *profile, uint32_t index)
 {
     return g_ptr_array_index(profile->sites, index);
+}
+
+/* Mixes two parts of a key, for hash tables. */
+static inline guint hash_pair(uint64_t a, uint64_t b)
+{
+    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+    return (guint)(((a * golden_ratio) ^ b) * golden_ratio >> 32);
 }
 
 /* Visits counts bucket by bucket: `for (CountIter i = profile_counts(p); count_next(&i);)`. */

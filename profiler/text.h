@@ -6,3 +6,6 @@
  * stray bytes become \xNN or \uNNNN. Doing it twice changes nothing more. The caller frees it.
  */
 char *text_printable(const char *text);
+
+/* The same for a message of several lines, whose line breaks stay. */
+char *text_printable_lines(const char *text);
