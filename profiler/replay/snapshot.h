@@ -1,0 +1,67 @@
+/*
+ * One thread and its process as they were at one instant: all that a replay starts from. For one
+ * thread at a time. The memory may hold secrets, so it never leaves ipcprof and its sandbox.
+ */
+#pragma once
+
+#include "profiler/maps.h"
+
+#include <sys/user.h>
+
+#define SNAPSHOT_PAGE UINT64_C(4096)
+
+/* One of the target's descriptors that leads to a regular file. */
+typedef struct {
+    int number; /* in the target */
+    int flags;  /* O_ACCMODE, O_APPEND and so on, as the target has them */
+    uint64_t offset;
+    /*
+     * Our own descriptor of that file, which the snapshot closes. It has its own offset and is good
+     * for fstat(); for pread() too if, and only if, the target may read through its descriptor.
+     */
+    int fd;
+} SnapshotFile;
+
+typedef struct {
+    pid_t pid, tid;
+    uint64_t time_ns;                  /* CLOCK_MONOTONIC, just before the thread ran on */
+    struct user_regs_struct registers; /* outside any system call; with fs_base and gs_base */
+    GBytes *xsave;                     /* standard (not compacted) form, as XRSTOR takes it */
+    GArray *maps;                      /* MapsEntry, in address order */
+    uint64_t brk;                      /* the end of [heap], so rounded up to a page; or 0 */
+    GArray *files;                     /* SnapshotFile */
+    GArray *descriptors;               /* int: every open number, of files or not, ascending */
+    struct MemoryCopy *memory;         /* private */
+} Snapshot;
+
+/* An empty snapshot of no process: for capture.h to fill, or a test. `xsave` starts as NULL. */
+Snapshot *snapshot_new(void);
+void snapshot_free(Snapshot *snapshot);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
+
+/*
+ * Adds a mapping that overlaps no other, with a copy of `bytes` as its contents (NULL for zeros).
+ * The path is copied too. A test may instead set `pid` and `tid` to its own and assign `maps` from
+ * maps_read(): snapshot_read() then fetches every page late.
+ */
+void snapshot_add_mapping(Snapshot *snapshot, const MapsEntry *mapping, const void *bytes);
+
+/* The mapping that holds `address`, or NULL. */
+const MapsEntry *snapshot_find_mapping(const Snapshot *snapshot, uint64_t address);
+
+/*
+ * Reads up to `pages` whole pages from the page-aligned `address` on, and returns how many. It
+ * stops at the end of the mapping, and before a page that cannot be had: one that is unmapped or
+ * unreadable, a device's ([vvar] too), or gone with the target. Ask for many pages at a time.
+ *
+ * Pages that were not copied are fetched now and may show later values, so keep what was read.
+ * Pages that the target does not have in memory come as zeros or from their file, and so does
+ * file-backed code once the target has ended. Reading never makes the target grow.
+ */
+size_t snapshot_read(Snapshot *snapshot, uint64_t address, size_t pages, void *buffer);
+
+/*
+ * Whether all of the writable memory was copied in the pause. If not, values that the thread loads
+ * may differ from those in its samples even though the replay is on the right path.
+ */
+bool snapshot_is_exact(const Snapshot *snapshot);
