@@ -8,6 +8,7 @@
 #pragma once
 
 #include "symbolize/arch.h"
+#include "symbolize/rights.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -22,6 +23,7 @@ typedef struct {
     uint64_t start, end;  /* of the mapping */
     uint64_t inode;       /* 0 if unknown */
     const char *build_id; /* lower-case hex, or NULL if unknown */
+    Rights *rights;       /* the process's, or its parent's if it has ended; NULL to look them up */
 } MappedFile;
 
 /*
@@ -43,6 +45,9 @@ Module *module_open_kernel(GError **error);
 
 /* Code in anonymous memory, named by /tmp/perf-PID.map as it grows. Bytes need a `live` process. */
 Module *module_open_jit(pid_t pid, bool live);
+
+/* True once the file was rewritten in place: a new mapping of its inode needs a new module. */
+bool module_is_stale(Module *module);
 
 void module_free(Module *module);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_free)
