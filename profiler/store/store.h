@@ -28,3 +28,6 @@ bool store_recognize(const void *start, size_t size);
 
 /* The file is untrusted. Fails on another program's database and on a newer format version. */
 Profile *store_load(const char *path, GError **error);
+
+/* The same for a file's bytes. `name` is for messages. */
+Profile *store_load_bytes(const void *bytes, size_t size, const char *name, GError **error);

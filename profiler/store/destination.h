@@ -1,0 +1,22 @@
+/* A private file that is only ever replaced whole, so that no moment exists in which it is torn. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct Destination Destination;
+
+/*
+ * Checks that `path` can be written, and changes nothing. Fails if it leads through another user's
+ * symbolic link, or to anything but a regular file.
+ */
+Destination *destination_new(const char *path, GError **error);
+void destination_free(Destination *destination);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Destination, destination_free)
+
+/*
+ * The first success moves an earlier file to `path`.old; a failure changes nothing. `durable` waits
+ * for the disk.
+ */
+bool destination_replace(Destination *destination, const void *bytes, size_t size, bool durable,
+                         GError **error);

@@ -1,0 +1,318 @@
+#include "profiler/store/schema.h"
+
+#include <string.h>
+
+#define MAX_NS (UINT64_C(1) << 60) /* 36 years, so that sums of times cannot overflow */
+#define MAX_FUNCTION_BYTES (UINT64_C(1) << 40)
+#define MILLION UINT64_C(1000000)
+#define SMALLEST_REAL 1e-15
+#define LARGEST_REAL 1e15
+
+#define FIELD(key, kind, Struct, member, ...)                              \
+    {                                                                      \
+        .name = (key), .type = (kind), .offset = offsetof(Struct, member), \
+        .size = sizeof(((Struct *)NULL)->member), __VA_ARGS__              \
+    }
+#define INTEGER(key, Struct, member, ...) FIELD(key, FIELD_INTEGER, Struct, member, __VA_ARGS__)
+#define FLAG(key, Struct, member) INTEGER(key, Struct, member, .max = 1)
+#define REAL(key, Struct, member) FIELD(key, FIELD_REAL, Struct, member)
+#define TEXT(key, Struct, member) FIELD(key, FIELD_TEXT, Struct, member)
+#define BYTES(key, Struct, member) FIELD(key, FIELD_BYTES, Struct, member)
+#define PACKED(key, Struct, member, of) FIELD(key, FIELD_PACKED, Struct, member, .items = &(of))
+#define ENUM(key, Struct, member, names, last, otherwise)                     \
+    FIELD(key, FIELD_ENUM, Struct, member, .name_of = (names), .max = (last), \
+          .unknown = (otherwise))
+
+static const char *saved_method(unsigned method)
+{
+    return method_name(method);
+}
+
+static const char *saved_role(unsigned role)
+{
+    return role_name(role);
+}
+
+static const char *saved_image_kind(unsigned kind)
+{
+    static const char *const names[IMAGE_KIND_COUNT] = {
+        [IMAGE_FILE] = "file", [IMAGE_VDSO] = "vdso",       [IMAGE_KERNEL] = "kernel",
+        [IMAGE_JIT] = "jit",   [IMAGE_UNKNOWN] = "unknown",
+    };
+    return names[kind];
+}
+
+static const char *saved_arch(unsigned arch)
+{
+    static const char *const names[] = {
+        [ARCH_UNKNOWN] = "unknown", [ARCH_X86_64] = "x86-64", [ARCH_ARM64] = "arm64"};
+    return names[arch];
+}
+
+static const char *saved_region(unsigned region)
+{
+    static const char *const names[REGION_KIND_COUNT] = {
+        [REGION_UNKNOWN] = "unknown", [REGION_HEAP] = "heap",     [REGION_STACK] = "stack",
+        [REGION_FILE] = "file",       [REGION_GLOBAL] = "global",
+    };
+    return names[region];
+}
+
+static const Field fact_fields[] = {
+    ENUM("method", SavedFacts, info.method, saved_method, METHOD_COUNT - 1, METHOD_COUNT),
+    TEXT("method_reason", SavedFacts, info.method_reason),
+    TEXT("replay_note", SavedFacts, info.replay_note),
+    TEXT("command", SavedFacts, info.command),
+    TEXT("host", SavedFacts, info.host),
+    TEXT("cpu_name", SavedFacts, info.cpu_name),
+    INTEGER("pid", SavedFacts, info.pid),
+    INTEGER("started", SavedFacts, info.started),
+    FLAG("user_only", SavedFacts, info.user_only),
+    FLAG("has_stacks", SavedFacts, info.has_stacks),
+    FLAG("complete", SavedFacts, info.complete),
+    INTEGER("wall_ns", SavedFacts, info.wall_ns, .max = MAX_NS),
+    INTEGER("cpu_ns", SavedFacts, info.cpu_ns),
+    INTEGER("bucket_ns", SavedFacts, bucket_ns, .max = MAX_NS / PROFILE_BUCKETS),
+    REAL("ghz", SavedFacts, info.ghz),
+    REAL("sample_cost_ns", SavedFacts, info.sample_cost_ns),
+    INTEGER("lost", SavedFacts, info.lost),
+    INTEGER("throttled", SavedFacts, info.throttled),
+    INTEGER("pause_max_ns", SavedFacts, info.pause_max_ns),
+    INTEGER("pause_total_ns", SavedFacts, info.pause_total_ns),
+    REAL("pause_share", SavedFacts, info.pause_share),
+    INTEGER("own_cpu_ns", SavedFacts, info.own_cpu_ns),
+    INTEGER("windows_tried", SavedFacts, info.windows_tried),
+    INTEGER("replayed_ns", SavedFacts, info.replayed_ns),
+    INTEGER("replay_cpu_ns", SavedFacts, info.replay_cpu_ns),
+    REAL("machine.l1_bytes", SavedFacts, info.machine.cache_bytes[LEVEL_L1]),
+    REAL("machine.l2_bytes", SavedFacts, info.machine.cache_bytes[LEVEL_L2]),
+    REAL("machine.l3_bytes", SavedFacts, info.machine.cache_bytes[LEVEL_L3]),
+    REAL("machine.nominal_ghz", SavedFacts, info.machine.nominal_ghz),
+    REAL("machine.ghz", SavedFacts, info.machine.ghz),
+    REAL("machine.peak_gflops", SavedFacts, info.machine.peak_gflops),
+    REAL("machine.l1_gbytes_per_second", SavedFacts, info.machine.gbytes_per_second[LEVEL_L1]),
+    REAL("machine.l2_gbytes_per_second", SavedFacts, info.machine.gbytes_per_second[LEVEL_L2]),
+    REAL("machine.l3_gbytes_per_second", SavedFacts, info.machine.gbytes_per_second[LEVEL_L3]),
+    REAL("machine.dram_gbytes_per_second", SavedFacts, info.machine.gbytes_per_second[LEVEL_DRAM]),
+    REAL("machine.l1_latency_ns", SavedFacts, info.machine.latency_ns[LEVEL_L1]),
+    REAL("machine.l2_latency_ns", SavedFacts, info.machine.latency_ns[LEVEL_L2]),
+    REAL("machine.l3_latency_ns", SavedFacts, info.machine.latency_ns[LEVEL_L3]),
+    REAL("machine.dram_latency_ns", SavedFacts, info.machine.latency_ns[LEVEL_DRAM]),
+    {0},
+};
+
+const Layout store_facts = {"facts", sizeof(SavedFacts), fact_fields, .max_rows = 10000};
+
+/* Packed arrays name their columns only by position, so a new field goes at the end. */
+
+static const Field frame_fields[] = {
+    INTEGER("function", SavedFrame, function, .delta = true),
+    INTEGER("file", SavedFrame, file, .delta = true),
+    INTEGER("line", SavedFrame, line, .delta = true),
+    INTEGER("caller", SavedFrame, caller, .delta = true),
+    {0},
+};
+
+static const Field span_fields[] = {
+    INTEGER("offset", SavedSpan, offset, .delta = true),
+    INTEGER("frame", SavedSpan, frame, .delta = true),
+    {0},
+};
+
+static const Field site_fields[] = {
+    INTEGER("image", SavedSite, image),
+    INTEGER("offset", SavedSite, offset, .delta = true),
+    INTEGER("function", SavedSite, function),
+    {0},
+};
+
+static const Field stack_fields[] = {
+    INTEGER("caller", StackNode, caller, .delta = true),
+    INTEGER("site", StackNode, site),
+    {0},
+};
+
+static const Field count_fields[] = {
+    INTEGER("event", Count, event),
+    INTEGER("thread", Count, thread, .delta = true),
+    INTEGER("stack", Count, stack, .delta = true),
+    INTEGER("site", Count, site, .delta = true),
+    FLAG("exact", Count, exact),
+    INTEGER("samples", Count, samples),
+    INTEGER("weight", Count, weight),
+    {0},
+};
+
+static const Field window_sample_fields[] = {
+    INTEGER("site", WindowSamples, site, .delta = true),
+    INTEGER("samples", WindowSamples, samples),
+    {0},
+};
+
+static const Field block_fields[] = {
+    INTEGER("site", WindowBlock, site, .delta = true),
+    INTEGER("size", WindowBlock, size),
+    INTEGER("instructions", WindowBlock, instructions),
+    INTEGER("runs", WindowBlock, runs),
+    INTEGER("predicted", WindowBlock, predicted),
+    INTEGER("mispredicted", WindowBlock, mispredicted),
+    {0},
+};
+
+static const Field address_fields[] = {
+    {.name = "address", .type = FIELD_INTEGER, .size = sizeof(uint64_t), .delta = true},
+    {0},
+};
+
+static const Layout frames = {"frames", sizeof(SavedFrame), frame_fields, .max_rows = MILLION};
+static const Layout spans = {"spans", sizeof(SavedSpan), span_fields, .max_rows = 16 * MILLION};
+static const Layout sites = {"sites", sizeof(SavedSite), site_fields, .max_rows = MILLION};
+static const Layout stacks = {"stacks", sizeof(StackNode), stack_fields, .max_rows = MILLION};
+static const Layout counts = {"counts", sizeof(Count), count_fields, .max_rows = 64 * MILLION,
+                              .unordered = true};
+static const Layout window_samples = {"samples", sizeof(WindowSamples), window_sample_fields,
+                                      .max_rows = MILLION, .unordered = true};
+static const Layout blocks = {"blocks", sizeof(WindowBlock), block_fields, .max_rows = 16 * MILLION,
+                              .unordered = true};
+static const Layout addresses = {"addresses", sizeof(uint64_t), address_fields,
+                                 .max_rows = ACCESS_MAX_ADDRESSES};
+
+static const Field text_fields[] = {TEXT("text", SavedText, text), {0}};
+static const Field frame_chunk_fields[] = {PACKED("items", SavedChunk, items, frames), {0}};
+static const Field site_chunk_fields[] = {PACKED("items", SavedChunk, items, sites), {0}};
+static const Field stack_chunk_fields[] = {PACKED("items", SavedChunk, items, stacks), {0}};
+static const Field bucket_fields[] = {PACKED("counts", SavedChunk, items, counts), {0}};
+
+static const Field core_type_fields[] = {
+    TEXT("family", CoreType, family),
+    TEXT("title", CoreType, title),
+    TEXT("cache_level", CoreType, cache_level),
+    REAL("width", CoreType, width),
+    {0},
+};
+
+static const Field event_fields[] = {
+    TEXT("name", Event, name),
+    ENUM("role", Event, role, saved_role, ROLE_COUNT - 1, ROLE_OTHER),
+    INTEGER("core_type", Event, core_type, .max = PROFILE_MAX_CORE_TYPES - 1),
+    REAL("scale", Event, scale),
+    TEXT("unavailable", Event, unavailable),
+    INTEGER("samples", Event, samples),
+    INTEGER("total", Event, total),
+    {0},
+};
+
+static const Field thread_fields[] = {
+    INTEGER("pid", Thread, pid),
+    INTEGER("tid", Thread, tid),
+    TEXT("name", Thread, name),
+    {0},
+};
+
+static const Field image_fields[] = {
+    ENUM("kind", Image, kind, saved_image_kind, IMAGE_KIND_COUNT - 1, IMAGE_UNKNOWN),
+    ENUM("arch", Image, arch, saved_arch, ARCH_ARM64, ARCH_UNKNOWN),
+    TEXT("path", Image, path),
+    TEXT("build_id", Image, build_id),
+    {0},
+};
+
+static const Field function_fields[] = {
+    INTEGER("image", SavedFunction, image),
+    TEXT("name", SavedFunction, name),
+    INTEGER("offset", SavedFunction, offset),
+    INTEGER("address", SavedFunction, address),
+    INTEGER("size", SavedFunction, size, .max = MAX_FUNCTION_BYTES),
+    BYTES("code", SavedFunction, code),
+    PACKED("spans", SavedFunction, spans, spans),
+    {0},
+};
+
+static const Field source_fields[] = {
+    TEXT("path", Source, path),
+    FLAG("newer", Source, newer),
+    BYTES("text", Source, text),
+    {0},
+};
+
+static const Field window_fields[] = {
+    INTEGER("thread", Window, thread),
+    INTEGER("start_ns", Window, start_ns, .max = MAX_NS),
+    INTEGER("end_ns", Window, end_ns, .max = MAX_NS),
+    INTEGER("user_ns", Window, user_ns, .max = MAX_NS),
+    PACKED("samples", Window, samples, window_samples),
+    PACKED("blocks", Window, blocks, blocks),
+    {0},
+};
+
+static const Field access_fields[] = {
+    INTEGER("seen", SavedAccess, access.sampled.seen),
+    PACKED("addresses", SavedAccess, addresses, addresses),
+    ENUM("region", SavedAccess, access.sampled.region, saved_region, REGION_KIND_COUNT - 1,
+         REGION_UNKNOWN),
+    TEXT("region_name", SavedAccess, access.sampled.region_name),
+    INTEGER("executions", SavedAccess, access.traced.executions),
+    INTEGER("stride", SavedAccess, access.traced.stride),
+    INTEGER("stride_hits", SavedAccess, access.traced.stride_hits),
+    INTEGER("new_lines", SavedAccess, access.traced.new_lines),
+    INTEGER("lowest", SavedAccess, access.traced.lowest),
+    INTEGER("highest", SavedAccess, access.traced.highest),
+    INTEGER("modelled", SavedAccess, access.traced.modelled),
+    INTEGER("l1_misses", SavedAccess, access.traced.misses[LEVEL_L1]),
+    INTEGER("l2_misses", SavedAccess, access.traced.misses[LEVEL_L2]),
+    INTEGER("l3_misses", SavedAccess, access.traced.misses[LEVEL_L3]),
+    {0},
+};
+
+const Layout store_tables[TABLE_COUNT] = {
+    [TABLE_WARNINGS] = {"warnings", sizeof(SavedText), text_fields, .max_rows = 10000},
+    [TABLE_CORE_TYPES] = {"core_types", sizeof(CoreType), core_type_fields,
+                          .max_rows = PROFILE_MAX_CORE_TYPES},
+    [TABLE_EVENTS] = {"events", sizeof(Event), event_fields, .max_rows = PROFILE_MAX_EVENTS},
+    [TABLE_THREADS] = {"threads", sizeof(Thread), thread_fields, .max_rows = MILLION},
+    [TABLE_IMAGES] = {"images", sizeof(Image), image_fields, .max_rows = MILLION},
+    [TABLE_NAMES] = {"names", sizeof(SavedText), text_fields, .max_rows = 16 * MILLION},
+    [TABLE_FRAMES] = {"frames", sizeof(SavedChunk), frame_chunk_fields, .max_rows = MILLION},
+    [TABLE_FUNCTIONS] = {"functions", sizeof(SavedFunction), function_fields,
+                         .max_rows = 16 * MILLION},
+    [TABLE_SOURCES] = {"sources", sizeof(Source), source_fields, .max_rows = MILLION},
+    [TABLE_SITES] = {"sites", sizeof(SavedChunk), site_chunk_fields, .max_rows = MILLION},
+    [TABLE_STACKS] = {"stacks", sizeof(SavedChunk), stack_chunk_fields, .max_rows = MILLION},
+    [TABLE_BUCKETS] = {"buckets", sizeof(SavedChunk), bucket_fields, .max_rows = PROFILE_BUCKETS},
+    [TABLE_WINDOWS] = {"windows", sizeof(Window), window_fields, .max_rows = PROFILE_MAX_WINDOWS},
+    [TABLE_ACCESSES] = {"accesses", sizeof(SavedAccess), access_fields, .max_rows = MILLION},
+};
+
+/* Both supported architectures are little-endian, so a narrow field is a wide one's first bytes. */
+G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
+
+uint64_t field_get(const Field *field, const void *row)
+{
+    uint64_t value = 0;
+    memcpy(&value, field_in(field, row), field->size);
+    return value;
+}
+
+bool field_set(const Field *field, void *row, uint64_t value)
+{
+    uint64_t max = field->max ? field->max : UINT64_MAX >> (64 - 8 * field->size);
+    if (value > max)
+        return false;
+    memcpy(field_in(field, row), &value, field->size);
+    return true;
+}
+
+bool real_is_plausible(double value)
+{
+    return value == 0 || (value >= SMALLEST_REAL && value <= LARGEST_REAL);
+}
+
+void layout_clear(const Layout *layout, void *row)
+{
+    for (const Field *field = layout->fields; field->name; field++) {
+        if (field->type == FIELD_BYTES)
+            g_clear_pointer((GBytes **)field_in(field, row), g_bytes_unref);
+        else if (field->type == FIELD_PACKED)
+            g_clear_pointer((GArray **)field_in(field, row), g_array_unref);
+    }
+}

@@ -1,0 +1,18 @@
+#include "reports/format.h"
+
+#include <string.h>
+
+const Format formats[] = {
+    {.name = "text", .write = write_text, .for_people = true},
+    {.name = "json", .write = write_json},
+    {.name = "csv", .write = write_csv},
+    {0},
+};
+
+const Format *format_from_name(const char *name)
+{
+    for (const Format *format = formats; format->name; format++)
+        if (strcmp(format->name, name) == 0)
+            return format;
+    return NULL;
+}
