@@ -1,0 +1,57 @@
+#include "symbolize/decode/decode.h"
+
+#include "symbolize/decode/decoders.h"
+
+#include <glib.h>
+
+static const struct {
+    bool (*decode)(const uint8_t *code, size_t size, Instruction *instruction);
+    char *(*text)(const uint8_t *code, size_t size, uint64_t address);
+    uint8_t stack_pointer;
+} decoders[] = {
+    [ARCH_X86_64] = {x86_decode, x86_text, X86_SP},
+    [ARCH_ARM64] = {arm64_decode, arm64_text, ARM64_SP},
+};
+
+bool decode_instruction(Arch arch, const uint8_t *code, size_t size, uint64_t address,
+                        Instruction *instruction)
+{
+    *instruction = (Instruction){
+        .address = address,
+        .memory = {.base = NO_REGISTER, .index = NO_REGISTER, .scale = 1},
+        .lanes = 1,
+    };
+    return decoders[arch].decode && decoders[arch].decode(code, size, instruction);
+}
+
+char *decode_text(Arch arch, const uint8_t *code, size_t size, uint64_t address)
+{
+    char *text = decoders[arch].text ? decoders[arch].text(code, size, address) : NULL;
+    return text ? text : g_strdup("(bad)");
+}
+
+unsigned instruction_flops(const Instruction *instruction)
+{
+    switch (instruction->operation) {
+    case OP_FLOAT_ADD:
+    case OP_FLOAT_MULTIPLY:
+    case OP_FLOAT_DIVIDE:
+        return instruction->lanes;
+    case OP_FLOAT_FMA:
+        return 2U * instruction->lanes;
+    default:
+        return 0;
+    }
+}
+
+RegisterSet instruction_address_registers(const Instruction *instruction)
+{
+    const MemoryOperand *memory = &instruction->memory;
+    return register_bit(memory->index) |
+           (memory->kind == ADDRESS_STACK ? 0 : register_bit(memory->base));
+}
+
+RegisterSet flags_register(Arch arch)
+{
+    return register_bit(decoders[arch].stack_pointer);
+}
