@@ -1,0 +1,95 @@
+/*
+ * Replays a copy of one thread in a sandbox, counts what it executes, and keeps only what the
+ * thread's own samples confirm. x86-64 only. docs/replay-engine.md tells how.
+ */
+#pragma once
+
+#include "profiler/access.h"
+#include "profiler/replay/clock_state.h"
+#include "profiler/replay/snapshot.h"
+#include "symbolize/arch.h"
+
+/* One sample of the thread, taken after the snapshot. */
+typedef struct {
+    uint64_t time_ns; /* CLOCK_MONOTONIC */
+    uint64_t period_ns;
+    bool kernel; /* such a sample is never matched, and its period is not user time */
+    Registers registers;
+    const uint8_t *stack; /* from the stack pointer up */
+    size_t stack_size;
+} Checkpoint;
+
+typedef struct {
+    Snapshot *snapshot;
+    const ClockState *clocks;      /* NULL: reading a clock ends the replay */
+    const Checkpoint *checkpoints; /* every sample of the window, in order */
+    size_t checkpoint_count;
+    bool trace;            /* model caches and branches on the first million or so accesses */
+    bool find_written;     /* fill ReplayResult.written */
+    uint64_t cpu_limit_ns; /* for the calling thread and the sandbox together */
+    const gint *cancel;    /* NULL, or set with g_atomic_int_set() to end the replay at once */
+} ReplayRequest;
+
+/* As WindowBlock, by run-time address. No two have the same address and size. */
+typedef struct {
+    uint64_t address;
+    uint16_t size, instructions;
+    uint64_t runs;
+    uint32_t predicted, mispredicted;
+} ReplayBlock;
+
+typedef struct {
+    uint64_t address; /* of the instruction */
+    TracedAccess traced;
+} ReplayAccess;
+
+typedef struct {
+    uint64_t start, end;
+} AddressRange;
+
+/* Why the replay went no further. A stretch before that may be verified whatever the cause. */
+typedef enum {
+    REPLAY_COMPLETE,     /* it reached the window's last samples */
+    REPLAY_SYSTEM_CALL,  /* one that is not emulated */
+    REPLAY_DIVERGED,     /* it took another path: stale memory, other threads, a signal, a clock */
+    REPLAY_RECURRING,    /* the sampled states come up again and again, so they prove nothing */
+    REPLAY_FEW_SAMPLES,  /* fewer than two could serve as checkpoints */
+    REPLAY_UNSUPPORTED,  /* an instruction or a layout of memory that the sandbox cannot run */
+    REPLAY_MEMORY_LIMIT, /* it touched more memory than the sandbox may hold */
+    REPLAY_CPU_LIMIT,
+    REPLAY_CANCELLED,
+    REPLAY_END_COUNT,
+} ReplayEnd;
+
+typedef struct {
+    /*
+     * If `verified`, `blocks` is exactly what ran from checkpoint `first` to checkpoint `last`. The
+     * time that it took is the periods of first + 1 to last. If not, both arrays are empty.
+     */
+    bool verified;
+    size_t first, last;
+    GArray *blocks;   /* ReplayBlock */
+    GArray *accesses; /* ReplayAccess; empty without `trace` */
+    GArray *written;  /* AddressRange: pages that the copy changed, ascending; also if unverified */
+    ReplayEnd end;
+    char *reason; /* `end` as a clause for the user: "it calls futex, which replay cannot repeat" */
+    uint64_t cpu_ns;         /* used by the calling thread and the sandbox together */
+    uint64_t sandbox_cpu_ns; /* the sandbox's part of that */
+} ReplayResult;
+
+void replay_result_free(ReplayResult *result);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReplayResult, replay_result_free)
+
+/*
+ * Keeps a sandbox and its translations from one window to the next. For one thread at a time; any
+ * process may follow any other. The sandbox runs on the CPUs that the calling thread may use.
+ */
+typedef struct Engine Engine;
+
+/* Starts the sandbox, so it fails, saying why, where there can be none. */
+Engine *engine_new(const Machine *machine, GError **error);
+void engine_free(Engine *engine);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Engine, engine_free)
+
+/* Never NULL. A sandbox that has died is replaced. */
+ReplayResult *engine_run(Engine *engine, const ReplayRequest *request);
