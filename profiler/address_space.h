@@ -9,6 +9,7 @@ typedef struct {
     uint64_t start, end;
     uint64_t offset; /* in the image, of `start` */
     Image *image;
+    struct CodeFile *file; /* private to ingest */
 } Mapping;
 
 AddressSpace *address_space_new(void);
@@ -21,3 +22,7 @@ void address_space_map(AddressSpace *space, const Mapping *mapping);
 
 /* Valid until the next change; NULL if no code is mapped there. */
 const Mapping *address_space_find(const AddressSpace *space, uint64_t address);
+
+/* The mappings in address order, valid until the next change. Their ranges must stay as they are.
+ */
+Mapping *address_space_mappings(AddressSpace *space, size_t *count);

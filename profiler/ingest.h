@@ -24,10 +24,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ingest, ingest_free)
 /* Learns the present mappings and thread names of a live process. Call it once events are on. */
 bool ingest_attach(Ingest *ingest, pid_t pid, GError **error);
 
-/* For one thread at a time. */
+/* For one thread at a time. Counting losses and throttling is left to the producer. */
 void ingest_record(Ingest *ingest, const Record *record);
 
 /* These are for the thread that calls ingest_record(), and describe the time of the last record. */
 uint32_t ingest_thread(Ingest *ingest, pid_t pid, pid_t tid);
 uint32_t ingest_site(Ingest *ingest, pid_t pid, uint64_t address);
+
+/* Never NULL. It adds every mapped file to the profile, so prefer ingest_site() for one address. */
 const AddressSpace *ingest_address_space(Ingest *ingest, pid_t pid);

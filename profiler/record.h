@@ -8,6 +8,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define BUILD_ID_MAX_BYTES 20
+#define BUILD_ID_TEXT_SIZE (2 * BUILD_ID_MAX_BYTES + 1)
+
 typedef enum {
     RECORD_IGNORED,
     RECORD_SAMPLE,
@@ -19,6 +22,17 @@ typedef enum {
     RECORD_THROTTLE,
 } RecordKind;
 
+/* The counters that PERF_SAMPLE_READ put into a sample; see record_counter(). */
+typedef struct {
+    const uint8_t *values;
+    uint64_t count;
+    uint8_t stride, id_offset; /* in bytes; `id_offset` is 0 without ids */
+} CounterList;
+
+typedef struct {
+    uint64_t id, value;
+} CounterValue;
+
 typedef struct {
     uint32_t event; /* the profile's index; set by the producer, which knows the ids */
     uint64_t ip, period;
@@ -28,13 +42,14 @@ typedef struct {
     Registers registers; /* user mode; `present` is 0 without them */
     const uint8_t *stack;
     uint64_t stack_size;
+    CounterList counters;
 } SampleRecord;
 
 typedef struct {
     uint64_t start, size, offset;
-    uint64_t inode;
+    uint64_t device, inode; /* 0 if unknown */
     const char *path;
-    char build_id[41]; /* hex, or empty */
+    char build_id[BUILD_ID_TEXT_SIZE]; /* hex, or empty */
     bool executable, kernel;
 } MmapRecord;
 
@@ -63,3 +78,14 @@ typedef void (*RecordFn)(void *context, const Record *record);
 /* Parses one whole record, header included, of an event opened with `attr`. False if malformed. */
 bool record_parse(const struct perf_event_attr *attr, const void *bytes, size_t size,
                   Record *record);
+
+/*
+ * The id of the event that wrote a record, or 0 if it names none. All events of one recording keep
+ * it in the same place, so `attr` may be that of any of them.
+ */
+uint64_t record_event_id(const struct perf_event_attr *attr, const void *bytes, size_t size);
+
+CounterValue record_counter(const CounterList *counters, uint64_t index);
+
+/* Writes up to BUILD_ID_MAX_BYTES as hex. */
+void build_id_format(const uint8_t *bytes, size_t size, char text[BUILD_ID_TEXT_SIZE]);

@@ -1,0 +1,84 @@
+#include "profiler/callers.h"
+
+#include "symbolize/cursor.h"
+
+/* A chain as the kernel walked it. Each part begins with the address at which it was interrupted.
+ */
+typedef struct {
+    uint64_t addresses[UNWIND_MAX_FRAMES];
+    size_t count;
+} ChainPart;
+
+G_STATIC_ASSERT(CALLERS_MAX >= 2 * UNWIND_MAX_FRAMES);
+
+struct CallerFinder {
+    ChainPart kernel, user;
+    Callers callers;
+};
+
+CallerFinder *caller_finder_new(Arch arch G_GNUC_UNUSED)
+{
+    return g_new0(CallerFinder, 1);
+}
+
+void caller_finder_free(CallerFinder *finder)
+{
+    g_free(finder);
+}
+
+/* Returns false if the chain reached the kernel's limit on its length, or ours. */
+static bool split_chain(CallerFinder *finder, const SampleRecord *sample)
+{
+    Cursor words = cursor_over(sample->chain, sample->chain_length * sizeof(uint64_t));
+    ChainPart *part = sample->kernel ? &finder->kernel : &finder->user;
+    finder->kernel.count = finder->user.count = 0;
+    while (words.left > 0) {
+        uint64_t word = cursor_u64(&words);
+        if (word == PERF_CONTEXT_KERNEL)
+            part = &finder->kernel;
+        else if (word == PERF_CONTEXT_USER)
+            part = &finder->user;
+        else if (word >= PERF_CONTEXT_MAX)
+            part = NULL; /* a guest or a hypervisor */
+        else if (part && part->count == UNWIND_MAX_FRAMES)
+            return false;
+        else if (part)
+            part->addresses[part->count++] = word;
+    }
+    return finder->kernel.count + finder->user.count != PERF_MAX_STACK_DEPTH;
+}
+
+static void add_caller(Callers *callers, uint64_t address)
+{
+    if (callers->count < CALLERS_MAX)
+        callers->addresses[callers->count++] = address;
+}
+
+/* Code without frame pointers leads the kernel's walk astray, mostly to where no code is. */
+static void follow_chain(CallerFinder *finder, FindCodeFn find_code, void *context)
+{
+    for (size_t i = 1; i < finder->user.count; i++) {
+        uint64_t call = finder->user.addresses[i] - 1, offset;
+        Module *module;
+        if (!find_code(context, call, &module, &offset)) {
+            finder->callers.complete = false;
+            return;
+        }
+        add_caller(&finder->callers, call);
+    }
+}
+
+const Callers *caller_finder_find(CallerFinder *finder, const SampleRecord *sample,
+                                  FindCodeFn find_code, void *context)
+{
+    Callers *callers = &finder->callers;
+    callers->count = 0;
+    callers->complete = split_chain(finder, sample);
+    for (size_t i = 1; sample->kernel && i < finder->kernel.count; i++)
+        add_caller(callers, finder->kernel.addresses[i] - 1);
+    callers->kernel_count = callers->count;
+    if (sample->kernel && finder->user.count > 0)
+        add_caller(callers, finder->user.addresses[0]);
+    follow_chain(finder, find_code, context);
+    return callers;
+}
