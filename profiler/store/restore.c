@@ -3,6 +3,7 @@
 #include "symbolize/error.h"
 
 #define MAX_INLINE_DEPTH 1024U
+#define MAX_STACK_DEPTH 16384U
 
 typedef struct {
     const SourceFrame *frame;
@@ -11,9 +12,10 @@ typedef struct {
 
 struct Restorer {
     Profile *profile;
-    uint64_t id;      /* of the present row */
-    GPtrArray *names; /* by number, so the first is NULL */
-    GArray *frames;   /* RestoredFrame, likewise */
+    uint64_t id;          /* of the present row */
+    GPtrArray *names;     /* by number, so the first is NULL */
+    GArray *frames;       /* RestoredFrame, likewise */
+    GArray *stack_depths; /* uint32_t */
     uint64_t rows[TABLE_COUNT];
 };
 
@@ -24,6 +26,8 @@ Restorer *restorer_new(Profile *profile)
     restorer->names = g_ptr_array_new();
     g_ptr_array_add(restorer->names, NULL);
     restorer->frames = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(RestoredFrame)), 1);
+    restorer->stack_depths = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    g_array_set_size(restorer->stack_depths, profile->stacks->len);
     return restorer;
 }
 
@@ -31,6 +35,7 @@ void restorer_free(Restorer *restorer)
 {
     g_ptr_array_unref(restorer->names);
     g_array_unref(restorer->frames);
+    g_array_unref(restorer->stack_depths);
     g_free(restorer);
 }
 
@@ -191,6 +196,10 @@ static const char *add_stack(Restorer *restorer, const void *item)
     uint32_t index = profile->stacks->len;
     if (node->caller >= index || node->site >= profile->sites->len)
         return "a stack's caller or site does not exist";
+    uint32_t depth = g_array_index(restorer->stack_depths, uint32_t, node->caller) + 1;
+    if (depth > MAX_STACK_DEPTH)
+        return "a stack is deeper than the limit of 16384";
+    g_array_append_val(restorer->stack_depths, depth);
     return profile_stack(profile, node->caller, node->site) == index ? NULL
                                                                      : "a stack is there twice";
 }
