@@ -16,5 +16,8 @@ typedef struct Calibrator Calibrator;
 Calibrator *calibrator_new(Profile *profile, uint32_t stack_bytes);
 void calibrator_free(Calibrator *calibrator);
 
-/* Call about ten times a second; it measures less often as the figures settle. Takes the lock. */
+/*
+ * Call about ten times a second, and at least once. The first call measures, which takes 3 ms;
+ * later ones do so ever less often. Takes the lock.
+ */
 void calibrator_step(Calibrator *calibrator);

@@ -1,0 +1,382 @@
+/*
+ * The time of each thread in each bucket is split among the phases, and each phase's part goes to
+ * that phase's windows, chiefly the nearest ones of the same thread. A window's counts are then
+ * multiplied by the time that it was given over its own.
+ */
+#include "reports/scaling.h"
+
+#include "reports/phases.h"
+
+#include <math.h>
+
+/* The estimate itself, after its replicates. */
+#define FULL COST_REPLICATES
+#define VERSIONS (COST_REPLICATES + 1)
+
+/* In buckets: another thread's window counts only where the thread has none of its own. */
+#define OTHER_THREAD_DISTANCE (100.0 * PROFILE_BUCKETS)
+
+/* A function's time must be this many standard errors off before its counts are corrected. */
+#define SIGNIFICANT_ERRORS 2.5
+
+/* One thread in one bucket. */
+typedef struct {
+    uint32_t thread, bucket;
+    GArray *times; /* SiteTime: in user mode */
+    double ns;
+    Blend blend;
+} Cell;
+
+typedef struct {
+    const Window *window;
+    uint32_t phase, group;
+    double samples;
+    double scale[VERSIONS];
+    double instructions[VERSIONS]; /* corrected and filtered, but not scaled */
+} Weighted;
+
+typedef struct {
+    double observed_ns;            /* covered */
+    double explained_ns[VERSIONS]; /* by the scaled samples of the windows */
+    double correction[VERSIONS];
+} Routine;
+
+struct Coverage {
+    Phases *phases;
+    GHashTable *cells; /* cell_key() -> Cell */
+};
+
+typedef struct {
+    const Profile *profile;
+    const Filter *filter;
+    Scaling *result;
+    GPtrArray *cells; /* Cell, in the order of the buckets */
+    GArray *windows;  /* Weighted, by phase, thread and time */
+    guint first_of_phase[PHASES_MAX + 1];
+    double *closeness; /* by window, to the cell in hand */
+    Routine *routines;
+} Scaler;
+
+static void cell_free(void *cell)
+{
+    g_array_unref(((Cell *)cell)->times);
+    g_free(cell);
+}
+
+static void *cell_key(uint32_t thread, uint32_t bucket)
+{
+    return GSIZE_TO_POINTER((gsize)thread * PROFILE_BUCKETS + bucket);
+}
+
+static Weighted *window_at(const Scaler *scaler, guint index)
+{
+    return &g_array_index(scaler->windows, Weighted, index);
+}
+
+static bool is_user_time(const Profile *profile, const Count *count)
+{
+    return count->weight && profile_event_at(profile, count->event)->role == ROLE_TIME &&
+           profile_site_at(profile, count->site)->image->kind != IMAGE_KERNEL;
+}
+
+/* A filter on the module does not apply here: all of a cell's code tells its phase. */
+static void collect_cells(Scaler *scaler)
+{
+    const Profile *profile = scaler->profile;
+    GHashTable *cells = scaler->result->coverage->cells;
+    for (CountIter i = profile_counts(profile); count_next(&i);) {
+        if (!is_user_time(profile, i.count) ||
+            !filter_has_bucket(scaler->filter, profile, i.bucket) ||
+            !filter_has_thread(scaler->filter, profile, i.count->thread))
+            continue;
+        Cell *cell = g_hash_table_lookup(cells, cell_key(i.count->thread, i.bucket));
+        if (!cell) {
+            cell = g_new(Cell, 1);
+            *cell = (Cell){.thread = i.count->thread,
+                           .bucket = i.bucket,
+                           .times = g_array_new(FALSE, FALSE, sizeof(SiteTime))};
+            g_hash_table_insert(cells, cell_key(cell->thread, cell->bucket), cell);
+            g_ptr_array_add(scaler->cells, cell);
+        }
+        SiteTime time = {i.count->site, (double)i.count->weight};
+        g_array_append_val(cell->times, time);
+        cell->ns += time.ns;
+    }
+}
+
+static int compare_windows(const void *left, const void *right)
+{
+    const Weighted *a = left, *b = right;
+    if (a->phase != b->phase)
+        return a->phase < b->phase ? -1 : 1;
+    if (a->window->thread != b->window->thread)
+        return a->window->thread < b->window->thread ? -1 : 1;
+    return (a->window->start_ns > b->window->start_ns) -
+           (a->window->start_ns < b->window->start_ns);
+}
+
+/* Neighbours go to different groups, so that leaving one group out thins the run evenly. */
+static void collect_windows(Scaler *scaler)
+{
+    for (guint w = 0; w < scaler->profile->windows->len; w++) {
+        Weighted weighted = {.window = scaler->profile->windows->pdata[w],
+                             .phase = phases_of_window(scaler->result->coverage->phases, w)};
+        for (guint i = 0; i < weighted.window->samples->len; i++)
+            weighted.samples += g_array_index(weighted.window->samples, WindowSamples, i).samples;
+        if (weighted.phase != PHASE_NONE)
+            g_array_append_val(scaler->windows, weighted);
+    }
+    g_array_sort(scaler->windows, compare_windows);
+    for (guint w = 0; w < scaler->windows->len; w++) {
+        window_at(scaler, w)->group = w % COST_REPLICATES;
+        scaler->first_of_phase[window_at(scaler, w)->phase + 1] = w + 1;
+    }
+    scaler->result->replicate_count = MIN(scaler->windows->len, COST_REPLICATES);
+}
+
+/*
+ * Falls steeply with distance. Windows thin out as replay backs off, and a flat average would let
+ * the start of the run speak for all of it.
+ */
+static void measure_closeness(Scaler *scaler, const Cell *cell)
+{
+    double bucket_ns = (double)scaler->profile->bucket_ns;
+    for (guint w = 0; w < scaler->windows->len; w++) {
+        const Window *window = window_at(scaler, w)->window;
+        double before = (double)window->start_ns / bucket_ns - (cell->bucket + 1);
+        double after = cell->bucket - (double)window->end_ns / bucket_ns;
+        double distance = 1 + MAX(0, MAX(before, after));
+        if (window->thread != cell->thread)
+            distance += OTHER_THREAD_DISTANCE;
+        scaler->closeness[w] = 1 / (distance * distance * distance);
+    }
+}
+
+static void fit_cell(const Scaler *scaler, Cell *cell)
+{
+    const Phases *phases = scaler->result->coverage->phases;
+    for (uint32_t p = 0; p < phases_count(phases); p++) {
+        double closeness = 0;
+        for (guint w = scaler->first_of_phase[p]; w < scaler->first_of_phase[p + 1]; w++)
+            closeness += scaler->closeness[w];
+        cell->blend.phase[p] = (float)cbrt(closeness);
+    }
+    phases_fit(phases, cell->times, &cell->blend);
+    for (guint i = 0; i < cell->times->len; i++) {
+        const SiteTime *time = &g_array_index(cell->times, SiteTime, i);
+        scaler->routines[routine_of(scaler->profile, time->site)].observed_ns +=
+            time->ns * phases_coverage(phases, &cell->blend, time->site);
+    }
+}
+
+/* Gives `ns` to the phase's windows outside `group`, by adding to `scales`. False if none is. */
+static bool give_time(const Scaler *scaler, uint32_t phase, uint32_t group, double ns,
+                      double *scales)
+{
+    if (phase == PHASE_NONE)
+        return false;
+    guint first = scaler->first_of_phase[phase], end = scaler->first_of_phase[phase + 1];
+    double total = 0;
+    for (guint w = first; w < end; w++)
+        if (window_at(scaler, w)->group != group)
+            total += scaler->closeness[w] * (double)window_at(scaler, w)->window->user_ns;
+    for (guint w = first; w < end; w++)
+        if (window_at(scaler, w)->group != group)
+            scales[w] += ns * scaler->closeness[w] / total;
+    return total > 0;
+}
+
+/* Fills `scales`, by window, with what each must be multiplied by to make up the cell. */
+static void share_out_cell(const Scaler *scaler, const Cell *cell, uint32_t version, double *scales)
+{
+    const Phases *phases = scaler->result->coverage->phases;
+    memset(scales, 0, scaler->windows->len * sizeof *scales);
+    for (uint32_t p = 0; p < phases_count(phases); p++) {
+        double ns = cell->ns * cell->blend.phase[p];
+        /* A phase's only window stays in if nothing like it could take its place. */
+        if (ns >= 1 && !give_time(scaler, p, version, ns, scales) &&
+            !give_time(scaler, phases_kin(phases, p), version, ns, scales))
+            give_time(scaler, p, FULL, ns, scales);
+    }
+}
+
+static void weigh_windows(Scaler *scaler)
+{
+    g_autofree double *scales = g_new(double, scaler->windows->len);
+    for (guint c = 0; c < scaler->cells->len; c++) {
+        Cell *cell = scaler->cells->pdata[c];
+        measure_closeness(scaler, cell);
+        fit_cell(scaler, cell);
+        for (uint32_t v = 0; v < VERSIONS; v++) {
+            share_out_cell(scaler, cell, v, scales);
+            for (guint w = 0; w < scaler->windows->len; w++)
+                window_at(scaler, w)->scale[v] += scales[w];
+        }
+    }
+}
+
+/* Returns the time that the windows stand for, and sets how many samples they are worth. */
+static double explain_routines(Scaler *scaler, double *effective_samples)
+{
+    double total_ns = 0, squares = 0;
+    for (guint w = 0; w < scaler->windows->len; w++) {
+        const Weighted *weighted = window_at(scaler, w);
+        double period_ns = (double)weighted->window->user_ns / MAX(weighted->samples, 1);
+        const GArray *all = weighted->window->samples;
+        for (guint i = 0; i < all->len; i++) {
+            const WindowSamples *samples = &g_array_index(all, WindowSamples, i);
+            Routine *routine = &scaler->routines[routine_of(scaler->profile, samples->site)];
+            for (uint32_t v = 0; v < VERSIONS; v++)
+                routine->explained_ns[v] += weighted->scale[v] * period_ns * samples->samples;
+        }
+        total_ns += weighted->scale[FULL] * period_ns * weighted->samples;
+        squares += pow(weighted->scale[FULL] * period_ns, 2) * weighted->samples;
+    }
+    *effective_samples = squares > 0 ? total_ns * total_ns / squares : 0;
+    return total_ns;
+}
+
+/*
+ * No blend of the windows may match the run, as when the only window straddles two phases. Where a
+ * function's time is off by more than chance explains, its counts follow its own samples instead.
+ */
+static void correct_routines(Scaler *scaler)
+{
+    double samples = 0;
+    double total_ns = explain_routines(scaler, &samples);
+    for (uint32_t r = 0; r < routine_count(scaler->profile); r++) {
+        Routine *routine = &scaler->routines[r];
+        double observed = routine->observed_ns / total_ns;
+        double explained = routine->explained_ns[FULL] / total_ns;
+        double share = (observed + explained) / 2;
+        double variance = (share * (1 - share) + 1 / samples) / samples;
+        double trust = 1 - pow(SIGNIFICANT_ERRORS / (observed - explained), 2) * variance;
+        double half_sample_ns = total_ns / samples / 2;
+        for (uint32_t v = 0; v < VERSIONS; v++) {
+            double ratio = (routine->observed_ns + half_sample_ns) /
+                           (routine->explained_ns[v] + half_sample_ns);
+            routine->correction[v] = samples > 0 && trust > 0 ? pow(ratio, trust) : 1;
+        }
+    }
+}
+
+/* `latest`, by site, holds one more than the index of the last block added there. */
+static ScaledBlock *find_block(GArray *blocks, uint32_t *latest, const WindowBlock *block)
+{
+    if (latest[block->site]) {
+        ScaledBlock *known = &g_array_index(blocks, ScaledBlock, latest[block->site] - 1);
+        if (known->size == block->size && known->instructions == block->instructions)
+            return known;
+    }
+    ScaledBlock added = {
+        .site = block->site, .size = block->size, .instructions = block->instructions};
+    g_array_append_val(blocks, added);
+    latest[block->site] = blocks->len;
+    return &g_array_index(blocks, ScaledBlock, blocks->len - 1);
+}
+
+static void scale_window(Scaler *scaler, Weighted *weighted, uint32_t *latest)
+{
+    const GArray *blocks = weighted->window->blocks;
+    for (guint i = 0; i < blocks->len; i++) {
+        const WindowBlock *block = &g_array_index(blocks, WindowBlock, i);
+        if (!filter_has_site(scaler->filter, scaler->profile, block->site))
+            continue;
+        const Routine *routine = &scaler->routines[routine_of(scaler->profile, block->site)];
+        ScaledBlock *scaled = find_block(scaler->result->blocks, latest, block);
+        for (uint32_t v = 0; v < VERSIONS; v++) {
+            double runs = (double)block->runs * routine->correction[v];
+            *(v == FULL ? &scaled->runs : &scaled->replicates[v]) += runs * weighted->scale[v];
+            weighted->instructions[v] += runs * block->instructions;
+        }
+        scaled->predicted += block->predicted;
+        scaled->mispredicted += block->mispredicted;
+    }
+}
+
+static void scale_blocks(Scaler *scaler)
+{
+    g_autofree uint32_t *latest = g_new0(uint32_t, scaler->profile->sites->len);
+    for (guint w = 0; w < scaler->windows->len; w++) {
+        Weighted *weighted = window_at(scaler, w);
+        if (weighted->scale[FULL] <= 0)
+            continue;
+        scale_window(scaler, weighted, latest);
+        /* A window that lies outside the filter counts for as much as is borrowed from it. */
+        scaler->result->verified_samples += weighted->samples * MIN(weighted->scale[FULL] * 2, 1);
+    }
+}
+
+static void scale_cells(Scaler *scaler)
+{
+    g_autofree double *scales = g_new(double, scaler->windows->len);
+    for (guint c = 0; c < scaler->cells->len; c++) {
+        const Cell *cell = scaler->cells->pdata[c];
+        ScaledCell scaled = {.thread = cell->thread, .bucket = cell->bucket};
+        measure_closeness(scaler, cell);
+        for (uint32_t v = 0; v < VERSIONS; v++) {
+            double *sum = v == FULL ? &scaled.instructions : &scaled.replicates[v];
+            share_out_cell(scaler, cell, v, scales);
+            for (guint w = 0; w < scaler->windows->len; w++)
+                *sum += scales[w] * window_at(scaler, w)->instructions[v];
+        }
+        if (scaled.instructions > 0)
+            g_array_append_val(scaler->result->cells, scaled);
+    }
+}
+
+static void extrapolate(Scaling *scaling, const Profile *profile, const Filter *filter)
+{
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    g_autoptr(GArray) windows = g_array_new(FALSE, FALSE, sizeof(Weighted));
+    g_autofree double *closeness = g_new(double, profile->windows->len);
+    g_autofree Routine *routines = g_new0(Routine, routine_count(profile));
+    Scaler scaler = {.profile = profile,
+                     .filter = filter,
+                     .result = scaling,
+                     .cells = cells,
+                     .windows = windows,
+                     .closeness = closeness,
+                     .routines = routines};
+    collect_windows(&scaler);
+    if (!windows->len)
+        return;
+    collect_cells(&scaler);
+    weigh_windows(&scaler);
+    correct_routines(&scaler);
+    scale_blocks(&scaler);
+    scale_cells(&scaler);
+}
+
+Scaling *scaling_new(const Profile *profile, const Filter *filter)
+{
+    Scaling *scaling = g_new0(Scaling, 1);
+    scaling->blocks = g_array_new(FALSE, FALSE, sizeof(ScaledBlock));
+    scaling->cells = g_array_new(FALSE, FALSE, sizeof(ScaledCell));
+    scaling->coverage = g_new0(struct Coverage, 1);
+    scaling->coverage->cells = g_hash_table_new_full(NULL, NULL, NULL, cell_free);
+    if (profile->windows->len) {
+        scaling->coverage->phases = phases_new(profile);
+        extrapolate(scaling, profile, filter);
+    }
+    return scaling;
+}
+
+void scaling_free(Scaling *scaling)
+{
+    if (!scaling)
+        return;
+    g_array_unref(scaling->blocks);
+    g_array_unref(scaling->cells);
+    g_hash_table_unref(scaling->coverage->cells);
+    phases_free(scaling->coverage->phases);
+    g_free(scaling->coverage);
+    g_free(scaling);
+}
+
+double scaling_coverage(const Scaling *scaling, uint32_t bucket, const Count *count)
+{
+    const struct Coverage *coverage = scaling->coverage;
+    const Cell *cell = g_hash_table_lookup(coverage->cells, cell_key(count->thread, bucket));
+    return cell ? phases_coverage(coverage->phases, &cell->blend, count->site) : 0;
+}
