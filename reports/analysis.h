@@ -46,7 +46,7 @@ typedef struct {
     const SourceFrame *frame; /* or NULL */
 } CallSite;
 
-/* The sums of one thread or one bucket. */
+/* The sums of one thread, one bucket, or any set of instructions. */
 typedef struct {
     Cost cost;
     double *events; /* as in InstructionCost */
@@ -69,14 +69,21 @@ typedef struct {
     double seconds_per_cycle; /* NAN if unknown */
     uint32_t replicate_count; /* see Scaling */
     double verified_samples;
+    bool has_top_down;          /* stalls come from counters, not from estimates */
+    bool stand_in[STALL_COUNT]; /* the CPU has no exact event for it */
 
     GPtrArray *functions; /* FunctionCost, heaviest first */
+    GPtrArray *accesses;  /* owns what the instructions point to */
     GArray *traces;       /* Trace */
     GArray *stacks;       /* CallSite, indexed like the profile's stacks */
     Slice total;
     Slice *by_thread; /* indexed like `threads` */
     Slice by_bucket[PROFILE_BUCKETS];
 } Analysis;
+
+void slice_add(Slice *slice, const Analysis *analysis, const InstructionCost *instruction);
+void slice_clear(Slice *slice);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Slice, slice_clear)
 
 /* Takes the profile's lock, but does the slow work without it. `filter` may be NULL. */
 Analysis *analysis_new(Profile *profile, const Filter *filter);

@@ -13,6 +13,7 @@ void cost_add_part(Cost *sum, const Cost *cost, double fraction)
     sum->cycles += fraction * cost->cycles;
     sum->covered_samples += fraction * cost->covered_samples;
     sum->covered_cycles += fraction * cost->covered_cycles;
+    sum->unreplayable_cycles += fraction * cost->unreplayable_cycles;
     sum->instructions += fraction * cost->instructions;
     sum->instruction_samples += fraction * cost->instruction_samples;
     sum->cache_misses += fraction * cost->cache_misses;

@@ -12,6 +12,7 @@ typedef struct {
     double samples; /* of cycles or the timer */
     double cycles;
     double covered_samples, covered_cycles; /* the part for which instructions are known */
+    double unreplayable_cycles;             /* in the kernel, where replay cannot count */
     double instructions;                    /* of the covered part */
     double instruction_samples;             /* under counters */
     double replicates[COST_REPLICATES];     /* `instructions` with one group of windows left out */

@@ -21,8 +21,14 @@ GPtrArray *label_run_facts(const Table *table);
 /* Sentences that the reader must see: why this method, why replay verifies nothing, warnings. */
 GPtrArray *label_notes(const Analysis *analysis);
 
+/* The same without what is merely for information. */
+GPtrArray *label_warnings(const Analysis *analysis);
+
 /* Half the width of the CPI's interval, as ".6" or "12"; "" if unknown. */
 Figure label_cpi_margin(const Row *row);
 
 /* The metrics worth a column in this table, most important first, ended by METRIC_COUNT. */
 const MetricId *label_columns(RowKind by);
+
+/* The cache whose misses METRIC_CACHE_MPKI counts, or NULL. Not to be freed. */
+const char *label_cache_level(const Analysis *analysis);
