@@ -10,7 +10,25 @@ typedef enum {
     ROLE_INSTRUCTIONS,
     ROLE_CACHE_MISSES,
     ROLE_BRANCH_MISSES,
-    /* Terms of the top-down formulas follow. */
+    /* Terms of the top-down formulas follow. A slot is the chance to issue one operation. */
+    ROLE_SLOTS,
+    ROLE_RETIRED_OPS,
+    ROLE_ISSUED_OPS, /* on the wrong path too */
+    ROLE_STALLED_SLOTS,
+    ROLE_FRONTEND_SLOTS,
+    ROLE_BACKEND_SLOTS,
+    ROLE_MEMORY_SLOTS,
+    ROLE_BAD_SLOTS,
+    ROLE_DROPPED_SLOTS, /* counted as the frontend's, but lost to bad speculation */
+    ROLE_SIBLING_SLOTS, /* given to the core's other thread */
+    ROLE_FLUSHES,       /* of the pipeline */
+    ROLE_RECOVERY_CYCLES,
+    ROLE_FRONTEND_CYCLES,
+    ROLE_BACKEND_CYCLES,
+    ROLE_LOAD_CYCLES, /* stalled on a load */
+    ROLE_STORE_CYCLES,
+    ROLE_ONE_PORT_CYCLES, /* in which just one operation was executed */
+    ROLE_TWO_PORT_CYCLES,
     ROLE_COUNT,
 } Role;
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "profiler/events/kernel.h"
 #include "profiler/profile.h"
 #include "profiler/record.h"
 #include "profiler/target.h"
@@ -15,6 +16,7 @@ typedef struct {
     unsigned frequency;   /* of cycles or the clock, per thread */
     uint32_t stack_bytes; /* of user stack in each of those samples, which also carry registers */
     bool call_chains;     /* also the kernel's own walk of the stack */
+    const Kernel *kernel; /* NULL for the real one */
 } SamplerOptions;
 
 /*
@@ -30,10 +32,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 /*
  * Waits up to `timeout_ms` for records, and passes on those that are ready, in time order and no
  * later than about 20 ms after they happened. Times are CLOCK_MONOTONIC. For one thread at a time.
+ * Records of loss and throttling are not passed on: sampler_update_profile() counts them.
  */
 void sampler_deliver(Sampler *sampler, unsigned timeout_ms, RecordFn deliver, void *context);
 
-/* Brings the CPU time, the events' scales and the loss up to date; under counters, the clock too.
+/*
+ * Brings the CPU time, the events' scales and the loss up to date; under counters, the clock too.
+ * Call it about ten times a second from any one thread, and once after the last delivery.
  */
 void sampler_update_profile(Sampler *sampler);
 

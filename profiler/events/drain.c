@@ -1,0 +1,231 @@
+#include "profiler/events/drain.h"
+
+#include "profiler/events/refusal.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define PASS_MS 10
+/* The kernel stamps a record this long, at most, before it can be read. */
+#define WRITING_NS UINT64_C(2000000)
+/* Past this, samples are dropped. Mappings name later samples, so they get as much again. */
+#define QUEUE_BYTES ((size_t)64 << 20)
+#define ALL_RINGS_BYTES ((size_t)256 << 20)
+
+/* Where PLAN_SAMPLE_TYPE puts things, in words: from a sample's start, or another record's end. */
+enum {
+    SAMPLE_ID_WORD = 1,
+    SAMPLE_TIME_WORD = 4,
+    TRAILER_ID_WORD = 1,
+    TRAILER_TIME_WORD = 3,
+    SHORTEST_RECORD_WORDS = 5,
+};
+
+struct Drain {
+    const Plan *plan;
+    struct pollfd *owners; /* these two are indexed like the plan's CPUs */
+    Ring *rings;
+    size_t ring_count;
+    GThread *thread;
+    atomic_bool stopping;
+    _Atomic size_t queued_bytes;
+    _Atomic uint64_t dropped;
+    GPtrArray *held;     /* read, but an earlier record may still appear in another ring */
+    GAsyncQueue *passes; /* a GPtrArray of ready records each */
+};
+
+static uint64_t word_of(const RawRecord *record, size_t in_sample, size_t in_trailer)
+{
+    size_t count = record->size / sizeof(uint64_t);
+    if (count < SHORTEST_RECORD_WORDS)
+        return 0;
+    bool sample = raw_record_type(record) == PERF_RECORD_SAMPLE;
+    return record->words[sample ? in_sample : count - in_trailer];
+}
+
+uint64_t raw_record_id(const RawRecord *record)
+{
+    return word_of(record, SAMPLE_ID_WORD, TRAILER_ID_WORD);
+}
+
+static uint64_t time_of(const RawRecord *record)
+{
+    return word_of(record, SAMPLE_TIME_WORD, TRAILER_TIME_WORD);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    uint64_t a = time_of(*(RawRecord *const *)left), b = time_of(*(RawRecord *const *)right);
+    return (a > b) - (a < b);
+}
+
+static void read_ring(Drain *drain, const Ring *ring)
+{
+    bool damaged = false;
+    RawRecord *record;
+    /* One lap at most, so that a ring that never runs dry does not starve the others. */
+    for (size_t bytes = 0; bytes < ring->size && (record = ring_take(ring, &damaged));) {
+        bytes += record->size;
+        bool sample = raw_record_type(record) == PERF_RECORD_SAMPLE;
+        if (drain->queued_bytes > (sample ? QUEUE_BYTES : 2 * QUEUE_BYTES)) {
+            drain->dropped++;
+            g_free(record);
+        } else {
+            drain->queued_bytes += record->size;
+            g_ptr_array_add(drain->held, record);
+        }
+    }
+    drain->dropped += damaged;
+}
+
+static void run_pass(Drain *drain, uint64_t horizon)
+{
+    for (size_t i = 0; i < drain->ring_count; i++)
+        read_ring(drain, &drain->rings[i]);
+    g_ptr_array_sort(drain->held, compare_times);
+
+    guint count = 0;
+    while (count < drain->held->len && time_of(drain->held->pdata[count]) <= horizon)
+        count++;
+    if (count == 0)
+        return;
+    GPtrArray *ready = g_ptr_array_new_full(count, g_free);
+    for (guint i = 0; i < count; i++)
+        g_ptr_array_add(ready, drain->held->pdata[i]);
+    g_ptr_array_remove_range(drain->held, 0, count);
+    g_async_queue_push(drain->passes, ready);
+}
+
+static void *run_thread(void *data)
+{
+    Drain *drain = data;
+    while (!drain->stopping) {
+        poll(drain->owners, drain->ring_count, PASS_MS);
+        run_pass(drain, profile_now_ns() - WRITING_NS);
+    }
+    run_pass(drain, UINT64_MAX);
+    return NULL;
+}
+
+static void close_rings(Drain *drain)
+{
+    for (size_t i = 0; i < drain->ring_count; i++) {
+        munmap(drain->rings[i].control, getpagesize() + drain->rings[i].size);
+        close(drain->owners[i].fd);
+    }
+    drain->ring_count = 0;
+}
+
+/*
+ * A ring belongs to an idle event on our own main thread. One on a thread of the target would
+ * report a hang-up for ever once that thread has left. Returns 0 or an errno.
+ */
+static int open_ring(Drain *drain, int cpu, size_t size)
+{
+    const Kernel *kernel = drain->plan->kernel;
+    struct perf_event_attr attr = plan_attr(drain->plan, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.disabled = 1;
+    attr.watermark = 1;
+    attr.wakeup_watermark = size / 4;
+    int fd = kernel->open(kernel, &attr, getpid(), cpu, -1);
+    if (fd < 0)
+        return errno;
+    uint8_t *pages = kernel->map(kernel, fd, getpagesize() + size);
+    if (pages == MAP_FAILED) {
+        int cause = errno;
+        close(fd);
+        return cause;
+    }
+    drain->owners[drain->ring_count] = (struct pollfd){.fd = fd, .events = POLLIN};
+    drain->rings[drain->ring_count++] =
+        (Ring){.control = (void *)pages, .data = pages + getpagesize(), .size = size};
+    return 0;
+}
+
+static size_t ring_size_for(size_t bytes)
+{
+    return (size_t)1 << g_bit_storage(MAX(bytes, (size_t)getpagesize()) - 1);
+}
+
+static bool open_rings(Drain *drain, GError **error)
+{
+    const Plan *plan = drain->plan;
+    size_t least = ring_size_for(2 * plan->sample_bytes);
+    size_t size = ring_size_for(MIN(plan->ring_bytes, ALL_RINGS_BYTES / plan->cpus->len));
+    for (size = MAX(size, least);; size /= 2) {
+        int cause = 0;
+        for (guint i = 0; i < plan->cpus->len && !cause; i++)
+            cause = open_ring(drain, g_array_index(plan->cpus, int, i), size);
+        if (!cause)
+            return true;
+        close_rings(drain);
+        if (cause == EMFILE)
+            return refuse_files(plan->cpus->len, error);
+        if (cause != EPERM && cause != ENOMEM)
+            return refuse_events(plan->kernel, cause, error);
+        if (size == least)
+            return refuse_locked_memory(plan->kernel, least * plan->cpus->len, error);
+    }
+}
+
+Drain *drain_new(const Plan *plan, GError **error)
+{
+    Drain *drain = g_new0(Drain, 1);
+    drain->plan = plan;
+    drain->owners = g_new0(struct pollfd, plan->cpus->len);
+    drain->rings = g_new0(Ring, plan->cpus->len);
+    drain->held = g_ptr_array_new();
+    drain->passes = g_async_queue_new_full((GDestroyNotify)g_ptr_array_unref);
+    if (!open_rings(drain, error)) {
+        drain_free(drain);
+        return NULL;
+    }
+    drain->thread = g_thread_new("drain", run_thread, drain);
+    return drain;
+}
+
+void drain_stop(Drain *drain)
+{
+    if (drain->thread && !atomic_exchange(&drain->stopping, true))
+        g_thread_join(drain->thread);
+}
+
+void drain_free(Drain *drain)
+{
+    if (!drain)
+        return;
+    drain_stop(drain);
+    close_rings(drain);
+    g_async_queue_unref(drain->passes);
+    g_ptr_array_unref(drain->held);
+    g_free(drain->rings);
+    g_free(drain->owners);
+    g_free(drain);
+}
+
+int drain_output(const Drain *drain, int cpu)
+{
+    for (size_t i = 0; i < drain->ring_count; i++)
+        if (g_array_index(drain->plan->cpus, int, i) == cpu)
+            return drain->owners[i].fd;
+    return -1;
+}
+
+GPtrArray *drain_take(Drain *drain, unsigned timeout_ms)
+{
+    GPtrArray *records = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *pass = g_async_queue_timeout_pop(drain->passes, timeout_ms * UINT64_C(1000));
+    for (; pass; pass = g_async_queue_try_pop(drain->passes))
+        g_ptr_array_extend_and_steal(records, pass);
+    for (guint i = 0; i < records->len; i++)
+        drain->queued_bytes -= ((const RawRecord *)records->pdata[i])->size;
+    return records;
+}
+
+uint64_t drain_dropped(const Drain *drain)
+{
+    return drain->dropped;
+}

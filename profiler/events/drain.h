@@ -1,0 +1,26 @@
+/* One ring per CPU, and the thread that empties them into a bounded queue, in time order. */
+#pragma once
+
+#include "profiler/events/plan.h"
+#include "profiler/events/ring.h"
+
+typedef struct Drain Drain;
+
+/* Takes smaller rings than the plan wishes for if locked memory is short. */
+Drain *drain_new(const Plan *plan, GError **error);
+void drain_free(Drain *drain);
+
+/* The descriptor to which events on this CPU send their records. */
+int drain_output(const Drain *drain, int cpu);
+
+/* Waits up to `timeout_ms` for RawRecords and returns all that are ready. The array frees them. */
+GPtrArray *drain_take(Drain *drain, unsigned timeout_ms);
+
+/* Empties the rings one last time and makes every record ready. */
+void drain_stop(Drain *drain);
+
+/* Records that were read but found the queue full. */
+uint64_t drain_dropped(const Drain *drain);
+
+/* The id of the event that wrote a record. */
+uint64_t raw_record_id(const RawRecord *record);

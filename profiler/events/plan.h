@@ -1,0 +1,69 @@
+/* Which events to open on which CPUs, as far as this kernel accepts them. */
+#pragma once
+
+#include "profiler/events/sampler.h"
+
+#define PLAN_MAX_CHANNELS 24
+#define PLAN_SAMPLE_TYPE                                                            \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+     PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
+
+/* One event of a kind of core. It is opened once per thread and CPU. */
+typedef struct {
+    const char *name;
+    Role role;
+    struct perf_event_attr attr;
+    bool grouped;      /* in the group of the channel before it */
+    bool internal;     /* only its total matters, and it is no event of the profile */
+    char *unavailable; /* why it is not opened; NULL if it is */
+    uint32_t event;    /* the profile's index, unless internal */
+} Channel;
+
+/* Every core has the clock, which always runs. Under counters the other two follow it. */
+enum {
+    CHANNEL_CLOCK,
+    CHANNEL_CYCLES,
+    CHANNEL_INSTRUCTIONS,
+    CHANNEL_OPTIONAL, /* from here on, most useful first */
+};
+
+typedef struct {
+    CoreType type;
+    char *pmu;    /* NULL for the timer */
+    GArray *cpus; /* int */
+    Channel channels[PLAN_MAX_CHANNELS];
+    uint32_t channel_count;
+    uint32_t core_type; /* the profile's index */
+} CorePlan;
+
+typedef struct {
+    const Kernel *kernel;
+    SamplerOptions options;
+    bool user_only;
+    bool counts_loss, has_build_ids; /* what this kernel can do */
+    GArray *cpus;                    /* int: all that are online */
+    CorePlan cores[PROFILE_MAX_CORE_TYPES];
+    uint32_t core_count;
+    size_t sample_bytes; /* of the largest sample */
+    size_t ring_bytes;   /* what one CPU's ring should hold */
+} Plan;
+
+/* Tries the events on ipcprof itself. Fails as sampler_open() does. */
+Plan *plan_new(const SamplerOptions *options, GError **error);
+void plan_free(Plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+
+/* An event that counts, with the settings that all events of one ring must share. */
+struct perf_event_attr plan_attr(const Plan *plan, uint32_t type, uint64_t config);
+
+/* Makes an event's samples carry the registers and stacks that the options ask for. */
+void plan_add_context(const Plan *plan, struct perf_event_attr *attr);
+
+/* Makes an event report mappings, names, forks and exits. */
+void plan_add_tracking(const Plan *plan, struct perf_event_attr *attr);
+
+/* Adds a kind of core that has only its clock so far. Takes `cpus`. */
+CorePlan *plan_add_core(Plan *plan, const CoreType *type, GArray *cpus);
+
+/* Opens an event on the calling thread and closes it again. Returns 0 or an errno. */
+int plan_try(const Plan *plan, const struct perf_event_attr *attr);

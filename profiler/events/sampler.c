@@ -1,0 +1,156 @@
+#include "profiler/events/sampler.h"
+
+#include "profiler/events/totals.h"
+
+#include <stdatomic.h>
+
+struct Sampler {
+    Profile *profile;
+    Plan *plan;
+    Drain *drain;
+    Probes *probes;
+    Totals *totals;
+    atomic_bool stopped;
+    GHashTable *sources; /* tid -> (CPU and channel -> the Tap that its samples are taken from) */
+    Tally tally;
+    GMutex lock; /* of the next */
+    Tally shared_tally;
+};
+
+static void add_events(const Plan *plan, CorePlan *core, Profile *profile)
+{
+    core->core_type = profile_add_core_type(profile, &core->type);
+    for (Channel *channel = core->channels; channel < core->channels + core->channel_count;
+         channel++) {
+        if (channel->internal)
+            continue;
+        g_autofree char *name = plan->core_count > 1
+                                    ? g_strdup_printf("%s/%s/", core->pmu, channel->name)
+                                    : g_strdup(channel->name);
+        channel->event = profile_add_event(profile, name, channel->role, core->core_type);
+        profile_event_at(profile, channel->event)->unavailable =
+            profile_intern(profile, channel->unavailable);
+    }
+}
+
+Sampler *sampler_open(const Target *target, const SamplerOptions *options, Profile *profile,
+                      GError **error)
+{
+    g_autoptr(Sampler) sampler = g_new0(Sampler, 1);
+    sampler->profile = profile;
+    sampler->sources = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    g_mutex_init(&sampler->lock);
+    sampler->plan = plan_new(options, error);
+    sampler->drain = sampler->plan ? drain_new(sampler->plan, error) : NULL;
+    sampler->probes =
+        sampler->drain ? probes_open(sampler->plan, target, sampler->drain, error) : NULL;
+    if (!sampler->probes)
+        return NULL;
+    sampler->totals = totals_new(sampler->probes);
+
+    PROFILE_LOCK(profile);
+    profile->info.user_only = sampler->plan->user_only;
+    for (uint32_t i = 0; i < sampler->plan->core_count; i++)
+        add_events(sampler->plan, &sampler->plan->cores[i], profile);
+    return g_steal_pointer(&sampler);
+}
+
+void sampler_free(Sampler *sampler)
+{
+    if (!sampler)
+        return;
+    totals_free(sampler->totals);
+    probes_free(sampler->probes);
+    drain_free(sampler->drain);
+    plan_free(sampler->plan);
+    g_hash_table_unref(sampler->sources);
+    g_mutex_clear(&sampler->lock);
+    g_free(sampler);
+}
+
+/* Of the events that sample the same thing in one thread, the first to be heard is kept. */
+static bool is_duplicate(Sampler *sampler, const Tap *tap, pid_t tid)
+{
+    if (!sampler->probes->may_overlap)
+        return false;
+    GHashTable *taps = g_hash_table_lookup(sampler->sources, GINT_TO_POINTER(tid));
+    if (!taps) {
+        taps = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(sampler->sources, GINT_TO_POINTER(tid), taps);
+    }
+    size_t slot = (size_t)tap->probe->cpu * PLAN_MAX_CHANNELS + (tap - tap->probe->taps);
+    const Tap *first = g_hash_table_lookup(taps, GSIZE_TO_POINTER(slot));
+    if (!first)
+        g_hash_table_insert(taps, GSIZE_TO_POINTER(slot), (void *)tap);
+    return first && first != tap;
+}
+
+static bool admit_sample(Sampler *sampler, const Tap *tap, Record *record)
+{
+    Tally *tally = &sampler->tally;
+    const Channel *channel = tap->channel;
+    if (is_duplicate(sampler, tap, record->tid)) {
+        tally->duplicates++;
+        return false;
+    }
+    tally->kept++;
+    if (channel->role == ROLE_TIME)
+        tally->clock_ns += record->sample.period;
+    if (channel->role == ROLE_CYCLES)
+        tally->cycles[tap->probe->core - sampler->plan->cores] += record->sample.period;
+    record->sample.event = channel->event;
+    return !channel->internal;
+}
+
+/* Counts the record, and says whether to pass it on. */
+static bool admit(Sampler *sampler, const Tap *tap, Record *record)
+{
+    switch (record->kind) {
+    case RECORD_SAMPLE:
+        return admit_sample(sampler, tap, record);
+    case RECORD_EXIT:
+        g_hash_table_remove(sampler->sources, GINT_TO_POINTER(record->tid));
+        return true;
+    case RECORD_LOST:
+        sampler->tally.lost += record->lost;
+        return false;
+    case RECORD_THROTTLE:
+        sampler->tally.throttled++;
+        return false;
+    default:
+        return record->kind != RECORD_IGNORED;
+    }
+}
+
+void sampler_deliver(Sampler *sampler, unsigned timeout_ms, RecordFn deliver, void *context)
+{
+    g_autoptr(GPtrArray) records = drain_take(sampler->drain, sampler->stopped ? 0 : timeout_ms);
+    for (guint i = 0; i < records->len; i++) {
+        const RawRecord *raw = records->pdata[i];
+        const Tap *tap =
+            g_hash_table_lookup(sampler->probes->by_id, &(uint64_t){raw_record_id(raw)});
+        Record record;
+        if (!tap || !record_parse(&tap->channel->attr, raw->words, raw->size, &record))
+            sampler->tally.lost++;
+        else if (admit(sampler, tap, &record))
+            deliver(context, &record);
+    }
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
+    sampler->shared_tally = sampler->tally;
+}
+
+void sampler_update_profile(Sampler *sampler)
+{
+    g_mutex_lock(&sampler->lock);
+    Tally tally = sampler->shared_tally;
+    g_mutex_unlock(&sampler->lock);
+    totals_update(sampler->totals, &tally, drain_dropped(sampler->drain), sampler->stopped,
+                  sampler->profile);
+}
+
+void sampler_stop(Sampler *sampler)
+{
+    probes_disable(sampler->probes, NULL);
+    drain_stop(sampler->drain);
+    sampler->stopped = true;
+}

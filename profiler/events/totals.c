@@ -1,0 +1,205 @@
+#include "profiler/events/totals.h"
+
+#include <math.h>
+#include <time.h>
+
+/* Reading may take one part in this many of the time. */
+#define READING_BUDGET 50
+/* By then the kernel has offered every event a counter several times. */
+#define PATIENCE_NS 500e6
+/* Events are opened and read one after the other, so their times differ a little. */
+#define SAME_TIME_SHARE 0.005
+#define SAME_TIME_NS 200e3
+/* Fewer samples of the clock say too little about the user time. */
+#define ENOUGH_CLOCK_SAMPLES 50
+
+typedef struct {
+    double value, running_ns;
+} Sum;
+
+typedef Sum Sums[PROFILE_MAX_CORE_TYPES][PLAN_MAX_CHANNELS];
+
+struct Totals {
+    Probes *probes;
+    Sums sums;          /* since the profile's origin */
+    uint64_t origin_ns; /* as last seen */
+    uint64_t read_ns, next_read_ns;
+    uint64_t kernel_lost; /* by the events' own count, which also has what no record reported */
+    Tally tally;          /* at the last reading */
+    /* What the profile has been given. */
+    uint64_t lost;
+    double cpu_ns;
+};
+
+Totals *totals_new(Probes *probes)
+{
+    Totals *totals = g_new0(Totals, 1);
+    totals->probes = probes;
+    totals->read_ns = profile_now_ns();
+    return totals;
+}
+
+void totals_free(Totals *totals)
+{
+    g_free(totals);
+}
+
+/* What an event has counted since it was last read. */
+static Reading read_tap(const Kernel *kernel, Tap *tap)
+{
+    Reading now, before = tap->last;
+    if (tap->fd < 0 || !kernel_read_event(kernel, tap->fd, &now))
+        return (Reading){0};
+    /* A total can dip while an ending thread's share moves to the event that it inherited. */
+    tap->last = (Reading){MAX(now.value, before.value), MAX(now.running_ns, before.running_ns),
+                          MAX(now.lost, before.lost)};
+    return (Reading){tap->last.value - before.value, tap->last.running_ns - before.running_ns,
+                     tap->last.lost - before.lost};
+}
+
+static void steer(const Kernel *kernel, Probe *probe, const Reading *news)
+{
+    uint64_t period =
+        period_steer(&probe->steering, probe->core->channels[CHANNEL_CYCLES].attr.sample_period,
+                     news[CHANNEL_CYCLES].value, news[CHANNEL_INSTRUCTIONS].value);
+    if (period)
+        kernel->control(kernel, probe->taps[CHANNEL_INSTRUCTIONS].fd, PERF_EVENT_IOC_PERIOD,
+                        (uintptr_t)&period);
+}
+
+static void read_probe(Totals *totals, Probe *probe, Sums sums)
+{
+    const Plan *plan = totals->probes->plan;
+    Reading news[PLAN_MAX_CHANNELS] = {0};
+    for (uint32_t i = 0; i < probe->core->channel_count; i++) {
+        news[i] = read_tap(plan->kernel, &probe->taps[i]);
+        totals->kernel_lost += news[i].lost;
+        if (probe->core == &totals->probes->watch || news[CHANNEL_CLOCK].running_ns == 0)
+            return;
+        Sum *sum = &sums[probe->core - plan->cores][i];
+        sum->value += news[i].value;
+        sum->running_ns += news[i].running_ns;
+    }
+    if (plan->options.counters)
+        steer(plan->kernel, probe, news);
+}
+
+/*
+ * What undoes multiplexing. The event's own enabled time is no use: it also grows while the thread
+ * runs on other CPUs.
+ */
+static double scale_of(const CorePlan *core, const Sum *sums, uint32_t channel)
+{
+    double all = sums[CHANNEL_CLOCK].running_ns;
+    double own = sums[channel - core->channels[channel].grouped].running_ns;
+    return own > 0 && all - own > all * SAME_TIME_SHARE + SAME_TIME_NS ? all / own : 1;
+}
+
+static double scaled_total(const CorePlan *core, const Sum *sums, uint32_t channel)
+{
+    return sums[channel].value * scale_of(core, sums, channel);
+}
+
+static void update_events(const CorePlan *core, const Sum *sums, Profile *profile)
+{
+    double ran_ns = sums[CHANNEL_CLOCK].running_ns;
+    for (uint32_t i = 0; i < core->channel_count; i++) {
+        const Channel *channel = &core->channels[i];
+        if (channel->internal || channel->unavailable)
+            continue;
+        Event *event = profile_event_at(profile, channel->event);
+        event->scale = scale_of(core, sums, i);
+        if (sums[i].running_ns > 0 || ran_ns == 0)
+            event->unavailable = NULL;
+        else if (ran_ns < PATIENCE_NS)
+            event->unavailable = profile_intern(profile, "it has not had its turn on a counter");
+        else
+            event->unavailable = profile_intern(
+                profile, "it never got a counter: another profiler or the NMI watchdog holds them");
+    }
+}
+
+/* Sets the clock and returns the CPU time to which the counted cycles belong. */
+static double update_clock(const Totals *totals, double all_ns, Profile *profile)
+{
+    const Plan *plan = totals->probes->plan;
+    double cycles = 0, sampled_cycles = 0;
+    for (uint32_t i = 0; i < plan->core_count; i++) {
+        cycles += scaled_total(&plan->cores[i], totals->sums[i], CHANNEL_CYCLES);
+        sampled_cycles +=
+            totals->tally.cycles[i] * scale_of(&plan->cores[i], totals->sums[i], CHANNEL_CYCLES);
+    }
+    if (cycles == 0 || all_ns == 0)
+        return all_ns;
+    double ghz = cycles / all_ns;
+    /* Both kinds of sample leave out the kernel, and miss the same share of short threads. */
+    uint64_t period = plan->cores[0].channels[CHANNEL_CLOCK].attr.sample_period;
+    if (plan->user_only && totals->tally.clock_ns >= ENOUGH_CLOCK_SAMPLES * period)
+        ghz = MAX(ghz, sampled_cycles / totals->tally.clock_ns);
+    profile->info.ghz = ghz;
+    return cycles / ghz;
+}
+
+/* The part of the news that belongs to the profile: after its origin, and counted once. */
+static double share_of_news(Totals *totals, const Tally *tally, uint64_t now, uint64_t origin_ns)
+{
+    double share = 1;
+    if (origin_ns != totals->origin_ns) {
+        totals->origin_ns = origin_ns;
+        memset(totals->sums, 0, sizeof totals->sums);
+        totals->cpu_ns = 0;
+        if (origin_ns > totals->read_ns)
+            share = origin_ns < now ? (double)(now - origin_ns) / (now - totals->read_ns) : 0;
+    }
+    double kept = tally->kept - totals->tally.kept;
+    double duplicates = tally->duplicates - totals->tally.duplicates;
+    return duplicates > 0 ? share * kept / (kept + duplicates) : share;
+}
+
+static void update_time(Totals *totals, Sums news, double share, Profile *profile)
+{
+    const Plan *plan = totals->probes->plan;
+    double cpu_ns = 0;
+    for (uint32_t core = 0; core < plan->core_count; core++) {
+        Sum *sums = totals->sums[core];
+        for (uint32_t i = 0; i < plan->cores[core].channel_count; i++) {
+            sums[i].value += news[core][i].value * share;
+            sums[i].running_ns += news[core][i].running_ns * share;
+        }
+        cpu_ns += sums[CHANNEL_CLOCK].value;
+        update_events(&plan->cores[core], sums, profile);
+    }
+    if (plan->options.counters)
+        cpu_ns = update_clock(totals, cpu_ns, profile);
+    profile->info.cpu_ns = (uint64_t)MAX(profile->info.cpu_ns + cpu_ns - totals->cpu_ns, 0);
+    totals->cpu_ns = cpu_ns;
+}
+
+static uint64_t own_cpu_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}
+
+void totals_update(Totals *totals, const Tally *tally, uint64_t dropped, bool last,
+                   Profile *profile)
+{
+    uint64_t now = profile_now_ns(), started = own_cpu_ns();
+    if (!last && now < totals->next_read_ns)
+        return;
+    Sums news = {0};
+    for (guint i = 0; i < totals->probes->all->len; i++)
+        read_probe(totals, totals->probes->all->pdata[i], news);
+    totals->next_read_ns = now + (own_cpu_ns() - started) * READING_BUDGET;
+
+    PROFILE_LOCK(profile);
+    uint64_t lost = MAX(tally->lost, totals->kernel_lost) + dropped;
+    profile->info.lost += lost - totals->lost;
+    profile->info.throttled += tally->throttled - totals->tally.throttled;
+    double share = share_of_news(totals, tally, now, profile->origin_ns);
+    totals->lost = lost;
+    totals->tally = *tally;
+    totals->read_ns = now;
+    update_time(totals, news, share, profile);
+}
