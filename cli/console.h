@@ -6,7 +6,11 @@
 /* Prints "ipcprof: ..." on standard error, with further lines indented. */
 void console_message(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* A ProgressFn. Draws on standard error if that is a terminal and the work takes a while. */
+/* Prints the analysis's warnings the same way. */
+void console_warnings(const Analysis *analysis);
+
+/* These draw one line on standard error, if that is a terminal and the work takes a while. */
+void console_status(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void console_progress(const char *activity, uint64_t done, uint64_t total);
 void console_clear_progress(void);
 
@@ -19,6 +23,9 @@ FILE *output_stream(const Output *output);
 bool output_commit(Output *output, GError **error);
 void output_free(Output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
+
+/* The output for the report that the options ask for. */
+Output *console_open_report(const Options *options, GError **error);
 
 /* Loads `paths` (NULL-terminated; empty for the default file), with progress. */
 Profile *console_load(const Options *options, const char *const *paths, bool lines, GError **error);

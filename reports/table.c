@@ -277,6 +277,7 @@ Table *table_new_empty(const Analysis *analysis, RowKind by)
         .analysis = analysis_ref(analysis),
         .by = by,
         .total = *total,
+        .sorted_by = METRIC_SHARE,
         .rows = g_ptr_array_new_with_free_func((GDestroyNotify)row_free),
     };
     return table;
@@ -333,6 +334,7 @@ static gint compare_labels(gconstpointer left, gconstpointer right, gpointer lab
 
 void table_sort(Table *table, MetricId metric)
 {
+    table->sorted_by = metric;
     if (metric != METRIC_COUNT) {
         g_ptr_array_sort_with_data(table->rows, compare_figures, GINT_TO_POINTER(metric));
         return;

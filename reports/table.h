@@ -43,7 +43,8 @@ typedef struct {
     const Analysis *analysis; /* a reference */
     RowKind by;
     Row total;
-    GPtrArray *rows; /* Row, largest share first until sorted otherwise */
+    GPtrArray *rows;    /* Row, largest share first until sorted otherwise */
+    MetricId sorted_by; /* as given to table_sort() */
 } Table;
 
 Table *table_new(const Analysis *analysis, RowKind by);

@@ -1,0 +1,111 @@
+#include "cli/collect.h"
+
+#include "cli/console.h"
+#include "symbolize/error.h"
+
+#include <signal.h>
+
+#define POLL_MICROSECONDS 10000
+
+static gint interrupted;
+
+const gint *collection_interrupted(void)
+{
+    return &interrupted;
+}
+
+static void note_interruption(int signal_number G_GNUC_UNUSED)
+{
+    g_atomic_int_set(&interrupted, true);
+}
+
+static void do_nothing(int signal_number G_GNUC_UNUSED)
+{
+}
+
+static void handle(int signal_number, void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
+    sigaction(signal_number, &action, NULL);
+}
+
+/* After the launch, so that the command inherits the signals as we did. */
+static void catch_signals(void)
+{
+    handle(SIGINT, note_interruption);
+    handle(SIGTERM, note_interruption);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
+        handle(SIGHUP, note_interruption);
+    /* A closed pipe and a file size limit then show as errors, with the profile still saved. */
+    handle(SIGPIPE, do_nothing);
+    handle(SIGXFSZ, do_nothing);
+}
+
+bool collection_check(const Options *options, GError **error)
+{
+    const char *stray = options->arguments[0];
+    int targets = !!options->processes + !!options->threads + !!options->command;
+    if (stray && targets == 0)
+        return fail_as(error, ERROR_USAGE,
+                       "\"%s\" is no command of ipcprof\n"
+                       "to profile it, put -- before it; to attach to it, -p",
+                       stray);
+    if (stray)
+        return fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"", stray);
+    if (targets == 0)
+        return fail_as(error, ERROR_USAGE, "nothing to profile: give -p PID or -- COMMAND");
+    if (targets > 1)
+        return fail_as(error, ERROR_USAGE, "give only one of -p, -t and -- COMMAND");
+    if (g_strcmp0(options->recording.save_path, "-") == 0)
+        return fail_as(error, ERROR_USAGE, "a profile is saved to a file, not to standard output");
+    return true;
+}
+
+Collection *collection_start(const Options *options, const RecordingOptions *recording,
+                             const int streams[3], GError **error)
+{
+    g_autoptr(Collection) collection = g_new0(Collection, 1);
+    collection->target = options->command
+                             ? target_launch(options->command, streams, error)
+                             : target_attach(options->processes, options->threads, error);
+    if (!collection->target)
+        return NULL;
+    catch_signals();
+    collection->profile = profile_new();
+    collection->recording =
+        recording_start(collection->target, recording, collection->profile, error);
+    return collection->recording ? g_steal_pointer(&collection) : NULL;
+}
+
+void collection_wait(Collection *collection)
+{
+    uint64_t start = profile_now_ns();
+    while (!recording_ended(collection->recording) && !g_atomic_int_get(&interrupted)) {
+        if (!collection->target->launched)
+            console_status("collecting, %.1f s; Ctrl-C stops",
+                           (double)(profile_now_ns() - start) / (double)NS_PER_SECOND);
+        g_usleep(POLL_MICROSECONDS);
+    }
+}
+
+bool collection_finish(Collection *collection, GError **error)
+{
+    /* Ctrl-C reaches the command too, which then has not ended by itself. */
+    bool by_itself = target_ended(collection->target) && !g_atomic_int_get(&interrupted);
+    bool saved = recording_finish(collection->recording, console_progress, error);
+    int status = target_finish(collection->target);
+    collection->status = by_itself ? status : 0;
+    console_clear_progress();
+    return saved;
+}
+
+void collection_free(Collection *collection)
+{
+    if (!collection)
+        return;
+    recording_free(collection->recording);
+    target_free(collection->target);
+    profile_free(collection->profile);
+    g_free(collection);
+}

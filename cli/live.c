@@ -1,0 +1,56 @@
+/* `ipcprof -p PID` and `ipcprof -- COMMAND`: the live screen, or a report at the end. */
+#include "cli/collect.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "symbolize/error.h"
+#include "tui/tui.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A profile that could not be saved still gets its report. */
+static int report(const Options *options, Collection *collection, Output *output,
+                  GError *save_error, GError **error)
+{
+    bool reported = !output || console_report(options, collection->profile, output, error);
+    if (save_error)
+        console_message("%s", save_error->message);
+    return reported && !save_error ? collection->status : EXIT_FAILURE;
+}
+
+static int run_plain(const Options *options, Output *output, GError **error)
+{
+    const int streams[3] = {-1, options->format->for_people ? -1 : STDERR_FILENO, -1};
+    g_autoptr(Collection) collection =
+        collection_start(options, &options->recording, streams, error);
+    if (!collection)
+        return EXIT_FAILURE;
+    collection_wait(collection);
+    g_autoptr(GError) save_error = NULL;
+    collection_finish(collection, &save_error);
+    return report(options, collection, output, save_error, error);
+}
+
+static int run_live(const Options *options, GError **error)
+{
+    if (!collection_check(options, error))
+        return EXIT_FAILURE;
+    if (options->output && g_strcmp0(options->output, options->recording.save_path) == 0) {
+        fail_as(error, ERROR_USAGE, "-o and --save name the same file");
+        return EXIT_FAILURE;
+    }
+    g_autoptr(Output) output = console_open_report(options, error);
+    if (!output)
+        return EXIT_FAILURE;
+    return run_plain(options, output, error);
+}
+
+const Command live_command = {
+    .name = "",
+    .arguments = "(-p PID | -- COMMAND...)",
+    .summary = "Shows where a program's cycles go, and why, on a live screen.\n"
+               "Prints a report instead with --format, or when the output is no terminal.",
+    .groups = OPTIONS_COLLECT | OPTIONS_SAVE | OPTIONS_SOURCE | OPTIONS_ROWS | OPTIONS_FORMAT |
+              OPTIONS_OUTPUT,
+    .run = run_live,
+};

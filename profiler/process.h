@@ -1,0 +1,20 @@
+/* Finding and describing processes through /proc. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/*
+ * The id that `word` stands for: a number, or unless `numbers_only` the name of exactly one
+ * process. Returns 0 and sets `error` otherwise; an ambiguous name lists its matches.
+ */
+pid_t process_find(const char *word, bool numbers_only, GError **error);
+
+/* 0 if there is no such thread. */
+pid_t process_of_thread(pid_t tid);
+
+bool process_thread_lives(pid_t tid);
+
+/* Its arguments joined by spaces, failing that its name, or NULL. The caller frees it. */
+char *process_command_line(pid_t pid);

@@ -1,0 +1,288 @@
+#include "profiler/recording.h"
+
+#include "profiler/clock.h"
+#include "profiler/events/sampler.h"
+#include "profiler/replay/replayer.h"
+#include "profiler/store/store.h"
+#include "profiler/ticker.h"
+#include "symbolize/error.h"
+
+#include <sys/resource.h>
+
+#define UNWIND_STACK_BYTES 16384U
+#define DELIVERY_WAIT_MS 10
+#define TOTALS_INTERVAL_NS (250 * NS_PER_MS)
+
+enum {
+    JOB_NAMES,
+    JOB_LINES,
+    JOB_CLOCK,
+    JOB_SAVE,
+    JOB_COUNT
+};
+
+struct Recording {
+    Target *target;
+    const RecordingOptions *options;
+    Profile *profile;
+    Sampler *sampler;
+    Ingest *ingest;
+    Calibrator *calibrator; /* NULL under counters */
+    StoreWriter *writer;    /* NULL unless it is saved */
+    GError *save_error;
+    GThread *collector;
+    Ticker *tickers[JOB_COUNT];
+    uint64_t deadline_ns, own_cpu_ns;
+    gint stopping, ended, closing;
+};
+
+static uint32_t stack_bytes(const Recording *recording)
+{
+    return recording->options->stacks ? UNWIND_STACK_BYTES : 0;
+}
+
+static bool open_sampler(Recording *recording, Method method, const char *reason, GError **error)
+{
+    SamplerOptions options = {
+        .counters = method == METHOD_COUNTERS,
+        .frequency = recording->options->frequency,
+        .stack_bytes = stack_bytes(recording),
+        .call_chains = recording->options->stacks,
+    };
+    Profile *profile = recording->profile;
+    recording->sampler = sampler_open(recording->target, &options, profile, error);
+    if (!recording->sampler)
+        return false;
+    if (method != METHOD_COUNTERS)
+        recording->calibrator = calibrator_new(profile, options.stack_bytes);
+    PROFILE_LOCK(profile);
+    profile->info.method = method;
+    profile->info.method_reason = profile_intern_message(profile, reason);
+    return true;
+}
+
+/* Takes the first method that works. One that was asked for by name never gives way to another. */
+static bool choose_method(Recording *recording, GError **error)
+{
+    Method wanted = recording->options->method;
+    if (wanted == METHOD_COUNTERS)
+        return open_sampler(recording, wanted, NULL, error);
+    if (wanted == METHOD_TIMER)
+        return open_sampler(recording, wanted,
+                            "--method timer uses no hardware counters, so there is no CPI", error);
+
+    g_autoptr(GError) no_counters = NULL;
+    if (wanted == METHOD_AUTO && open_sampler(recording, METHOD_COUNTERS, NULL, &no_counters))
+        return true;
+    if (no_counters && no_counters->code != ERROR_UNSUPPORTED) {
+        g_propagate_error(error, g_steal_pointer(&no_counters));
+        return false;
+    }
+    return open_sampler(recording, METHOD_TIMER, no_counters ? no_counters->message : NULL, error);
+}
+
+static void describe_run(const Recording *recording)
+{
+    g_autofree char *cpu_name = machine_cpu_name();
+    Profile *profile = recording->profile;
+    PROFILE_LOCK(profile);
+    ProfileInfo *info = &profile->info;
+    info->command = profile_intern(profile, recording->target->command);
+    info->host = profile_intern(profile, g_get_host_name());
+    info->cpu_name = profile_intern(profile, cpu_name);
+    info->pid = g_array_index(recording->target->pids, pid_t, 0);
+    info->started = g_get_real_time() / G_USEC_PER_SEC;
+    info->has_stacks = recording->options->stacks;
+    machine_describe(&info->machine);
+    profile->origin_ns = profile_now_ns();
+}
+
+static bool attach_processes(Recording *recording, GError **error)
+{
+    const GArray *pids = recording->target->pids;
+    for (guint i = 0; i < pids->len; i++) {
+        if (!ingest_attach(recording->ingest, g_array_index(pids, pid_t, i), error))
+            return false;
+    }
+    return true;
+}
+
+static uint64_t own_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
+static void update_times(Recording *recording)
+{
+    uint64_t used = own_cpu_ns();
+    PROFILE_LOCK(recording->profile);
+    ProfileInfo *info = &recording->profile->info;
+    info->wall_ns = profile_now_ns() - recording->profile->origin_ns;
+    info->own_cpu_ns += used - recording->own_cpu_ns;
+    recording->own_cpu_ns = used;
+}
+
+static void take_record(void *context, const Record *record)
+{
+    Recording *recording = context;
+    ingest_record(recording->ingest, record);
+}
+
+static bool should_stop(Recording *recording)
+{
+    return g_atomic_int_get(&recording->stopping) || profile_now_ns() >= recording->deadline_ns ||
+           target_ended(recording->target);
+}
+
+static gpointer collect(gpointer context)
+{
+    Recording *recording = context;
+    uint64_t totals_due = 0;
+    while (!should_stop(recording)) {
+        sampler_deliver(recording->sampler, DELIVERY_WAIT_MS, take_record, recording);
+        update_times(recording);
+        if (profile_now_ns() >= totals_due) {
+            sampler_update_profile(recording->sampler);
+            totals_due = profile_now_ns() + TOTALS_INTERVAL_NS;
+        }
+    }
+    sampler_stop(recording->sampler);
+    update_times(recording);
+    sampler_deliver(recording->sampler, 0, take_record, recording);
+    sampler_update_profile(recording->sampler);
+    g_atomic_int_set(&recording->ended, true);
+    return NULL;
+}
+
+static void find_names(void *context)
+{
+    Recording *recording = context;
+    resolve_names(recording->profile);
+}
+
+static void find_lines(void *context)
+{
+    Recording *recording = context;
+    resolve_lines(recording->profile, &recording->options->resolve, &recording->closing, NULL);
+}
+
+static void calibrate(void *context)
+{
+    Recording *recording = context;
+    if (recording->calibrator && !g_atomic_int_get(&recording->ended))
+        calibrator_step(recording->calibrator);
+}
+
+static void save(void *context)
+{
+    Recording *recording = context;
+    if (recording->writer && !recording->save_error &&
+        !store_writer_update(recording->writer, recording->profile, &recording->save_error))
+        recording_stop(recording);
+}
+
+/* Each in a thread of its own, so that slow DWARF or a slow disk holds nothing else up. */
+static const struct {
+    const char *name;
+    unsigned pause_ms;
+    void (*run)(void *context);
+} jobs[JOB_COUNT] = {
+    [JOB_NAMES] = {"names", 200, find_names},
+    [JOB_LINES] = {"lines", 500, find_lines},
+    [JOB_CLOCK] = {"clock", 100, calibrate},
+    [JOB_SAVE] = {"save", 1000, save},
+};
+
+static void start_threads(Recording *recording)
+{
+    double seconds = recording->options->seconds;
+    recording->deadline_ns =
+        seconds > 0 ? profile_now_ns() + (uint64_t)(seconds * (double)NS_PER_SECOND) : UINT64_MAX;
+    recording->own_cpu_ns = own_cpu_ns();
+    recording->collector = g_thread_new("collect", collect, recording);
+    for (size_t i = 0; i < JOB_COUNT; i++)
+        recording->tickers[i] = ticker_new(jobs[i].name, jobs[i].pause_ms, jobs[i].run, recording);
+}
+
+Recording *recording_start(Target *target, const RecordingOptions *options, Profile *profile,
+                           GError **error)
+{
+    g_autoptr(Recording) recording = g_new(Recording, 1);
+    *recording = (Recording){.target = target, .options = options, .profile = profile};
+    if (options->save_path && !(recording->writer = store_writer_new(options->save_path, error)))
+        return NULL;
+    describe_run(recording);
+    recording->ingest = ingest_new(profile, &(IngestOptions){.live = true, .arch = ARCH_HOST});
+    if (!choose_method(recording, error) || !attach_processes(recording, error) ||
+        !target_release(target, error))
+        return NULL;
+    /* Cycles must be known from the first row on, and for a command that ends at once. */
+    calibrate(recording);
+    start_threads(recording);
+    return g_steal_pointer(&recording);
+}
+
+bool recording_ended(Recording *recording)
+{
+    return g_atomic_int_get(&recording->ended);
+}
+
+void recording_stop(Recording *recording)
+{
+    g_atomic_int_set(&recording->stopping, true);
+}
+
+static void stop_collecting(Recording *recording)
+{
+    recording_stop(recording);
+    g_clear_pointer(&recording->collector, g_thread_join);
+}
+
+static void stop_job(Recording *recording, size_t job)
+{
+    g_atomic_int_set(&recording->closing, true);
+    g_clear_pointer(&recording->tickers[job], ticker_free);
+}
+
+static void mark_complete(Profile *profile)
+{
+    PROFILE_LOCK(profile);
+    profile->info.complete = true;
+    CountIter counts = profile_counts(profile);
+    if (!count_next(&counts))
+        profile_warn(profile, "no samples: the target was idle, or ran for too short a time");
+}
+
+bool recording_finish(Recording *recording, ProgressFn progress, GError **error)
+{
+    stop_collecting(recording);
+    stop_job(recording, JOB_CLOCK);
+    stop_job(recording, JOB_NAMES);
+    find_names(recording);
+    stop_job(recording, JOB_LINES);
+    resolve_lines(recording->profile, &recording->options->resolve, NULL, progress);
+    stop_job(recording, JOB_SAVE);
+    mark_complete(recording->profile);
+    save(recording);
+    if (!recording->save_error)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&recording->save_error));
+    return false;
+}
+
+void recording_free(Recording *recording)
+{
+    if (!recording)
+        return;
+    stop_collecting(recording);
+    for (size_t i = 0; i < JOB_COUNT; i++)
+        stop_job(recording, i);
+    g_clear_pointer(&recording->calibrator, calibrator_free);
+    g_clear_pointer(&recording->sampler, sampler_free);
+    g_clear_pointer(&recording->ingest, ingest_free);
+    g_clear_pointer(&recording->writer, store_writer_free);
+    g_clear_error(&recording->save_error);
+    g_free(recording);
+}
