@@ -1,25 +1,38 @@
 #include "profiler/address_space.h"
 
 struct AddressSpace {
-    GArray *mappings; /* in address order, none overlapping */
+    GTree *mappings; /* Mapping by its end; none overlap */
 };
 
-static Mapping *mapping_at(const AddressSpace *space, guint index)
+static gint compare_addresses(gconstpointer left, gconstpointer right, gpointer data G_GNUC_UNUSED)
 {
-    return &g_array_index(space->mappings, Mapping, index);
+    return (left > right) - (left < right);
+}
+
+static void insert(AddressSpace *space, const Mapping *mapping)
+{
+    g_tree_insert(space->mappings, GSIZE_TO_POINTER(mapping->end),
+                  g_memdup2(mapping, sizeof *mapping));
+}
+
+static Mapping *first_ending_after(const AddressSpace *space, uint64_t address)
+{
+    GTreeNode *node = g_tree_upper_bound(space->mappings, GSIZE_TO_POINTER(address));
+    return node ? g_tree_node_value(node) : NULL;
 }
 
 AddressSpace *address_space_new(void)
 {
     AddressSpace *space = g_new(AddressSpace, 1);
-    space->mappings = g_array_new(FALSE, FALSE, sizeof(Mapping));
+    space->mappings = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
     return space;
 }
 
 AddressSpace *address_space_copy(const AddressSpace *space)
 {
     AddressSpace *copy = address_space_new();
-    g_array_append_vals(copy->mappings, space->mappings->data, space->mappings->len);
+    for (Mapping *mapping = NULL; (mapping = address_space_next(space, mapping));)
+        insert(copy, mapping);
     return copy;
 }
 
@@ -27,59 +40,42 @@ void address_space_free(AddressSpace *space)
 {
     if (!space)
         return;
-    g_array_unref(space->mappings);
+    g_tree_unref(space->mappings);
     g_free(space);
-}
-
-static guint first_ending_after(const AddressSpace *space, uint64_t address)
-{
-    guint low = 0, high = space->mappings->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (mapping_at(space, middle)->end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
 }
 
 void address_space_map(AddressSpace *space, const Mapping *mapping)
 {
     if (mapping->start >= mapping->end)
         return;
-    guint first = first_ending_after(space, mapping->start), past = first;
-    while (past < space->mappings->len && mapping_at(space, past)->start < mapping->end)
-        past++;
-
-    Mapping pieces[3];
-    guint count = 0;
-    if (first < past && mapping_at(space, first)->start < mapping->start) {
-        pieces[count] = *mapping_at(space, first);
-        pieces[count++].end = mapping->start;
+    for (Mapping *old;
+         (old = first_ending_after(space, mapping->start)) && old->start < mapping->end;) {
+        Mapping below = *old;
+        below.end = mapping->start;
+        if (old->end > mapping->end) {
+            old->offset += mapping->end - old->start;
+            old->start = mapping->end;
+        } else {
+            g_tree_remove(space->mappings, GSIZE_TO_POINTER(old->end));
+        }
+        if (below.start < below.end)
+            insert(space, &below);
     }
-    pieces[count++] = *mapping;
-    if (first < past && mapping_at(space, past - 1)->end > mapping->end) {
-        Mapping *rest = &pieces[count++];
-        *rest = *mapping_at(space, past - 1);
-        rest->offset += mapping->end - rest->start;
-        rest->start = mapping->end;
-    }
-    if (first < past)
-        g_array_remove_range(space->mappings, first, past - first);
-    g_array_insert_vals(space->mappings, first, pieces, count);
+    insert(space, mapping);
 }
 
 const Mapping *address_space_find(const AddressSpace *space, uint64_t address)
 {
-    guint index = first_ending_after(space, address);
-    if (index == space->mappings->len || mapping_at(space, index)->start > address)
-        return NULL;
-    return mapping_at(space, index);
+    const Mapping *mapping = first_ending_after(space, address);
+    return mapping && mapping->start <= address ? mapping : NULL;
 }
 
-Mapping *address_space_mappings(AddressSpace *space, size_t *count)
+Mapping *address_space_next(const AddressSpace *space, const Mapping *previous)
 {
-    *count = space->mappings->len;
-    return (Mapping *)space->mappings->data;
+    return first_ending_after(space, previous ? previous->end : 0);
+}
+
+size_t address_space_count(const AddressSpace *space)
+{
+    return (size_t)g_tree_nnodes(space->mappings);
 }

@@ -23,6 +23,7 @@ void address_space_map(AddressSpace *space, const Mapping *mapping);
 /* Valid until the next change; NULL if no code is mapped there. */
 const Mapping *address_space_find(const AddressSpace *space, uint64_t address);
 
-/* The mappings in address order, valid until the next change. Their ranges must stay as they are.
- */
-Mapping *address_space_mappings(AddressSpace *space, size_t *count);
+/* Walks in address order, from and to NULL. The caller may change all but a mapping's range. */
+Mapping *address_space_next(const AddressSpace *space, const Mapping *previous);
+
+size_t address_space_count(const AddressSpace *space);

@@ -2,6 +2,9 @@
 
 #include "symbolize/cursor.h"
 
+/* Linux 6.19: the user frames follow in a later record, which we do not read. */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 /* A chain as the kernel walked it. Each part begins with the address at which it was interrupted.
  */
 typedef struct {
@@ -26,7 +29,7 @@ void caller_finder_free(CallerFinder *finder)
     g_free(finder);
 }
 
-/* Returns false if the chain reached the kernel's limit on its length, or ours. */
+/* Returns false if frames are missing, as when the chain reached the kernel's limit or ours. */
 static bool split_chain(CallerFinder *finder, const SampleRecord *sample)
 {
     Cursor words = cursor_over(sample->chain, sample->chain_length * sizeof(uint64_t));
@@ -38,6 +41,8 @@ static bool split_chain(CallerFinder *finder, const SampleRecord *sample)
             part = &finder->kernel;
         else if (word == PERF_CONTEXT_USER)
             part = &finder->user;
+        else if (word == CONTEXT_USER_DEFERRED)
+            return false;
         else if (word >= PERF_CONTEXT_MAX)
             part = NULL; /* a guest or a hypervisor */
         else if (part && part->count == UNWIND_MAX_FRAMES)

@@ -23,6 +23,7 @@ struct CodeFile {
     Module *module; /* until the image takes it */
     char *problem;  /* why there is no module, until the user has been told */
     Image *image;
+    bool running_kernel;
     bool mapped; /* set and cleared within forget_unused() */
 };
 
@@ -104,17 +105,14 @@ static void forget_unused(CodeFiles *files)
     files->forget_at = kept + kept / 2 + SPARE_FILES;
 }
 
-/* Takes `key`. */
-static CodeFile *find_or_add(CodeFiles *files, char *key, ImageKind kind, const char *path,
+static CodeFile *find_or_add(CodeFiles *files, const char *key, ImageKind kind, const char *path,
                              const char *build_id)
 {
     CodeFile *file = g_hash_table_lookup(files->files, key);
-    if (file) {
-        g_free(key);
-        return file;
+    if (!file) {
+        file = file_new(kind, path, build_id);
+        g_hash_table_insert(files->files, g_strdup(key), file);
     }
-    file = file_new(kind, path, build_id);
-    g_hash_table_insert(files->files, key, file);
     return file;
 }
 
@@ -125,7 +123,8 @@ static void set_module(CodeFile *file, Module *module, const GError *error)
     file->problem = !module && error ? g_strdup(error->message) : NULL;
 }
 
-static void open_live(CodeFile *file, const Process *process, pid_t tid, const MmapRecord *mmap)
+static Module *open_live(CodeFiles *files, Process *process, pid_t tid, const CodeFile *file,
+                         const MmapRecord *mmap, GError **error)
 {
     MappedFile mapped = {
         .pid = process->pid,
@@ -135,10 +134,36 @@ static void open_live(CodeFile *file, const Process *process, pid_t tid, const M
         .end = mmap->start + mmap->size,
         .inode = mmap->inode,
         .build_id = file->build_id,
+        .rights = tasks_rights(files->tasks, process, tid),
     };
+    return module_open_mapped(&mapped, error);
+}
+
+/* Leaves `old` to the mappings that have it, and gives its key to a new file. */
+static CodeFile *supersede(CodeFiles *files, const char *key, CodeFile *old)
+{
+    void *old_key;
+    g_hash_table_steal_extended(files->files, key, &old_key, NULL);
+    g_free(old_key);
+    g_hash_table_insert(files->files, g_strdup_printf("superseded %p", (void *)old), old);
+    return find_or_add(files, key, old->kind, old->path, old->build_id);
+}
+
+/* Opens a live file unless it is open. Tries anew if it failed before, or was rewritten in place.
+ */
+static CodeFile *ensure_open(CodeFiles *files, Process *process, pid_t tid, const char *key,
+                             CodeFile *file, const MmapRecord *mmap)
+{
+    Module *earlier = file->image ? file->image->module : file->module;
+    if ((earlier && !module_is_stale(earlier)) || files->image_count >= CODE_FILES_MAX_IMAGES)
+        return file;
     g_autoptr(GError) error = NULL;
-    Module *module = module_open_mapped(&mapped, &error);
-    set_module(file, module, error);
+    Module *module = open_live(files, process, tid, file, mmap, &error);
+    if (earlier || (module && file->image))
+        file = supersede(files, key, file);
+    if (!file->image)
+        set_module(file, module, error);
+    return file;
 }
 
 static bool is_anonymous(const char *path)
@@ -156,7 +181,7 @@ static bool is_anonymous(const char *path)
 static CodeFile *jit_file(CodeFiles *files, const Process *process)
 {
     g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", process->pid);
-    char *key = g_strdup_printf("jit %" PRIu64, process->program);
+    g_autofree char *key = g_strdup_printf("jit %" PRIu64, process->program);
     CodeFile *file = find_or_add(files, key, IMAGE_JIT, path, NULL);
     file->pid = process->pid;
     return file;
@@ -176,19 +201,19 @@ static bool is_real_file(const CodeFile *file)
     return file->kind == IMAGE_FILE && file->path[0] != '[';
 }
 
-static CodeFile *mapped_file(CodeFiles *files, const Process *process, pid_t tid,
-                             const MmapRecord *mmap)
+static CodeFile *mapped_file(CodeFiles *files, Process *process, pid_t tid, const MmapRecord *mmap)
 {
     if (process && is_anonymous(mmap->path))
         return jit_file(files, process);
     g_autofree char *path = g_strdup(mmap->path);
     maps_trim_deleted(path);
     ImageKind kind = kind_of(path, mmap);
-    char *key = g_strdup_printf("%d %" PRIx64 " %" PRIx64 " %s %s", kind, mmap->device, mmap->inode,
-                                mmap->build_id, path);
+    g_autofree char *key = g_strdup_printf("%d %" PRIx64 " %" PRIx64 " %s %s", kind, mmap->device,
+                                           mmap->inode, mmap->build_id, path);
     CodeFile *file = find_or_add(files, key, kind, path, mmap->build_id);
-    if (process && files->options.live && is_real_file(file) && !file->module && !file->image)
-        open_live(file, process, tid, mmap);
+    file->running_kernel |= mmap->running_kernel;
+    if (process && files->options.live && is_real_file(file))
+        file = ensure_open(files, process, tid, key, file, mmap);
 
     /* A memfd holds either a whole ELF file or a JIT compiler's output. */
     bool opened = file->module || file->image;
@@ -197,7 +222,7 @@ static CodeFile *mapped_file(CodeFiles *files, const Process *process, pid_t tid
     return file;
 }
 
-Mapping code_files_map(CodeFiles *files, const Process *process, pid_t tid, const MmapRecord *mmap)
+Mapping code_files_map(CodeFiles *files, Process *process, pid_t tid, const MmapRecord *mmap)
 {
     if (g_hash_table_size(files->files) >= files->forget_at)
         forget_unused(files);
@@ -210,9 +235,24 @@ Mapping code_files_map(CodeFiles *files, const Process *process, pid_t tid, cons
     };
 }
 
+size_t code_files_count(const CodeFiles *files)
+{
+    return g_hash_table_size(files->files);
+}
+
 CodeFile *code_files_unmapped(CodeFiles *files, bool kernel)
 {
     return kernel ? files->kernel : files->unknown;
+}
+
+static Module *open_vdso(const IngestOptions *options, const CodeFile *file)
+{
+    g_autoptr(Module) own = module_open_vdso(NULL);
+    if (options->live || (!file->build_id && options->same_kernel) ||
+        (own && file->build_id && g_strcmp0(module_build_id(own), file->build_id) == 0))
+        return g_steal_pointer(&own);
+    return file->build_id ? module_open_recorded(file->path, file->build_id, options->symfs, NULL)
+                          : NULL;
 }
 
 static Module *open_late(const CodeFiles *files, const CodeFile *file, GError **error)
@@ -220,10 +260,10 @@ static Module *open_late(const CodeFiles *files, const CodeFile *file, GError **
     const IngestOptions *options = &files->options;
     if (file->kind == IMAGE_JIT)
         return module_open_jit(file->pid, options->live);
-    if (file->kind == IMAGE_KERNEL)
-        return options->live ? module_open_kernel(error) : NULL;
-    if (file->kind == IMAGE_VDSO && options->live)
-        return module_open_vdso(error);
+    if (file->kind == IMAGE_KERNEL && (options->live || file->running_kernel))
+        return module_open_kernel(error);
+    if (file->kind == IMAGE_VDSO)
+        return open_vdso(options, file);
     if (is_real_file(file) && !options->live)
         return module_open_recorded(file->path, file->build_id, options->symfs, error);
     return NULL;
@@ -247,7 +287,7 @@ static Image *find_or_add_image(CodeFiles *files, CodeFile *file)
         return add_image(files, file, file->build_id);
     g_autofree char *key = g_strconcat(build_id, " ", file->path, NULL);
     Image *image = g_hash_table_lookup(files->images, key);
-    if (image) {
+    if (image && !module_is_stale(image->module)) {
         g_clear_pointer(&file->module, module_free);
         return image;
     }
@@ -288,7 +328,7 @@ void code_files_note_sample(CodeFiles *files, CodeFile *file)
     g_autofree char *problem = g_steal_pointer(&file->problem);
     PROFILE_LOCK(files->profile);
     if (files->warnings++ < MAX_WARNINGS)
-        profile_warn(files->profile, "%s", g_strdelimit(problem, "\n", ' '));
+        profile_warn(files->profile, "%s", problem);
     else
         profile_warn(files->profile, "more modules cannot be opened, and their code has no names");
 }

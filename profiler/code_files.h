@@ -23,9 +23,11 @@ void code_files_free(CodeFiles *files);
  * The mapping, without its image, for a record of `process` (NULL for the kernel). Add it to an
  * address space before the next call. A live file is opened now, while it can still be reached.
  */
-Mapping code_files_map(CodeFiles *files, const Process *process, pid_t tid, const MmapRecord *mmap);
+Mapping code_files_map(CodeFiles *files, Process *process, pid_t tid, const MmapRecord *mmap);
 
-/* Stand for addresses that no mapping holds. */
+size_t code_files_count(const CodeFiles *files);
+
+/* Stands for addresses that no mapping holds: the whole kernel, or else unknown code. */
 CodeFile *code_files_unmapped(CodeFiles *files, bool kernel);
 
 Image *code_files_image(CodeFiles *files, CodeFile *file);

@@ -3,9 +3,10 @@
 #include "profiler/callers.h"
 #include "profiler/code_files.h"
 #include "profiler/maps.h"
+#include "symbolize/error.h"
 
 /* The least time between two readings of one process's /proc/PID/maps. */
-#define RECHECK_NS UINT64_C(250000000)
+#define RECHECK_NS (250 * NS_PER_MS)
 
 struct Ingest {
     Profile *profile;
@@ -80,7 +81,9 @@ bool ingest_attach(Ingest *ingest, pid_t pid, GError **error)
 {
     tasks_scan(ingest->tasks, pid);
     Process *process = tasks_process(ingest->tasks, pid, pid);
-    return read_mappings(ingest, process, maps_live_thread(pid), 0, UINT64_MAX, error);
+    pid_t tid = maps_live_thread(pid);
+    tasks_rights(ingest->tasks, process, tid); /* for children that end before we see them */
+    return read_mappings(ingest, process, tid, 0, UINT64_MAX, error);
 }
 
 /* No record tells of a mapping that was moved, made by a thread that we do not follow, or lost. */
@@ -103,7 +106,8 @@ static Place locate(Ingest *ingest, const Process *process, uint64_t address, bo
     const AddressSpace *space = kernel ? ingest->kernel : process ? process->space : NULL;
     const Mapping *mapping = space ? address_space_find(space, address) : NULL;
     Place place = {
-        .file = mapping ? mapping->file : code_files_unmapped(ingest->files, kernel),
+        .file = mapping ? mapping->file
+                        : code_files_unmapped(ingest->files, kernel && !address_space_count(space)),
         .offset = mapping ? address - mapping->start + mapping->offset : address,
     };
     place.image = code_files_image(ingest->files, place.file);
@@ -209,6 +213,27 @@ void ingest_record(Ingest *ingest, const Record *record)
     }
 }
 
+bool ingest_check_limits(Ingest *ingest, GError **error)
+{
+    PROFILE_LOCK(ingest->profile);
+    size_t mappings = tasks_mapping_count(ingest->tasks) + address_space_count(ingest->kernel);
+    const struct {
+        size_t count, limit;
+        const char *what;
+    } uses[] = {
+        {tasks_thread_count(ingest->tasks), INGEST_MAX_THREADS, "threads at once"},
+        {mappings, INGEST_MAX_MAPPINGS, "mappings at once"},
+        {code_files_count(ingest->files), INGEST_MAX_FILES, "mapped files at once"},
+        {ingest->profile->sites->len, INGEST_MAX_SITES, "distinct code addresses"},
+        {ingest->profile->stacks->len, INGEST_MAX_STACK_NODES, "distinct stack frames"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(uses); i++)
+        if (uses[i].count > uses[i].limit)
+            return fail(error, "it has more than %zu %s\nrecord fewer processes, or for less time",
+                        uses[i].limit, uses[i].what);
+    return true;
+}
+
 uint32_t ingest_thread(Ingest *ingest, pid_t pid, pid_t tid)
 {
     return tasks_row(ingest->tasks, pid, tid);
@@ -226,9 +251,7 @@ const AddressSpace *ingest_address_space(Ingest *ingest, pid_t pid)
     Process *process = tasks_find_process(ingest->tasks, pid);
     if (!process)
         process = tasks_process(ingest->tasks, pid, pid);
-    size_t count;
-    Mapping *mappings = address_space_mappings(process->space, &count);
-    for (size_t i = 0; i < count; i++)
-        mappings[i].image = code_files_image(ingest->files, mappings[i].file);
+    for (Mapping *mapping = NULL; (mapping = address_space_next(process->space, mapping));)
+        mapping->image = code_files_image(ingest->files, mapping->file);
     return process->space;
 }

@@ -10,8 +10,11 @@
 #define ENDED_THREADS_KEPT 256
 
 /* The age that earns a row doubles with each step, so rows grow with the logarithm of the run. */
-#define FIRST_MINIMUM_AGE_NS UINT64_C(25000000)
+#define FIRST_MINIMUM_AGE_NS (25 * NS_PER_MS)
 #define MAX_DOUBLINGS 32
+
+/* A process may change its user or its root at any time, and no record says so. */
+#define RIGHTS_LIFETIME_NS (100 * NS_PER_MS)
 
 typedef struct {
     pid_t tid;
@@ -38,10 +41,7 @@ struct Tasks {
 
 static size_t count_mappings(const Process *process)
 {
-    size_t count = 0;
-    if (process->space)
-        address_space_mappings(process->space, &count);
-    return count;
+    return process->space ? address_space_count(process->space) : 0;
 }
 
 /* Takes `space`, which may be NULL. */
@@ -70,7 +70,7 @@ static Process *add_process(Tasks *tasks, pid_t pid, const Process *parent)
     Process *process = g_new(Process, 1);
     *process = (Process){
         .pid = pid,
-        .parent = parent ? parent->pid : 0,
+        .rights = parent && parent->rights ? rights_ref(parent->rights) : NULL,
         .born_ns = tasks->now_ns,
         .shared_row = NO_ROW,
     };
@@ -90,6 +90,7 @@ static void free_task(Tasks *tasks, Task *task)
     if (tasks_find_process(tasks, process->pid) == process)
         g_hash_table_remove(tasks->processes, GINT_TO_POINTER(process->pid));
     set_space(tasks, process, NULL);
+    g_clear_pointer(&process->rights, rights_unref);
     g_free(process);
 }
 
@@ -209,7 +210,9 @@ void tasks_fork(Tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t pare
     char name[NAME_SIZE];
     g_strlcpy(name, parent ? parent->name : "", sizeof name);
 
-    if (pid != parent_pid && pid == tid)
+    /* perf lists the threads that it finds in any order, so a worker may precede its main thread.
+     */
+    if (pid != parent_pid && pid == tid && (known || !process || tasks->now_ns > 0))
         process = add_process(tasks, pid, tasks_find_process(tasks, parent_pid));
     else if (!process)
         process = add_process(tasks, pid, NULL);
@@ -225,6 +228,7 @@ void tasks_exec(Tasks *tasks, pid_t pid, pid_t tid)
     if (task->ended)
         task = add_task(tasks, task->process, tid);
     set_space(tasks, task->process, address_space_new());
+    task->process->rights_expire_ns = 0;
 }
 
 void tasks_exit(Tasks *tasks, pid_t tid)
@@ -250,6 +254,19 @@ void tasks_scan(Tasks *tasks, pid_t pid)
         read_name(get_task(tasks, pid, atoi(tid)));
 }
 
+Rights *tasks_rights(Tasks *tasks, Process *process, pid_t tid)
+{
+    if (tasks->now_ns < process->rights_expire_ns)
+        return process->rights;
+    process->rights_expire_ns = tasks->now_ns + RIGHTS_LIFETIME_NS;
+    Rights *present = rights_of_process(process->pid, tid, NULL);
+    if (present) {
+        g_clear_pointer(&process->rights, rights_unref);
+        process->rights = present;
+    }
+    return process->rights;
+}
+
 void tasks_map(Tasks *tasks, Process *process, const Mapping *mapping)
 {
     tasks->mappings -= count_mappings(process);
@@ -267,10 +284,8 @@ void tasks_visit_mappings(Tasks *tasks, void (*visit)(const Mapping *mapping))
         Process *process = ((Task *)task)->process;
         if (!g_hash_table_add(seen, process))
             continue;
-        size_t count;
-        const Mapping *mappings = address_space_mappings(process->space, &count);
-        for (size_t i = 0; i < count; i++)
-            visit(&mappings[i]);
+        for (Mapping *mapping = NULL; (mapping = address_space_next(process->space, mapping));)
+            visit(mapping);
     }
 }
 

@@ -12,12 +12,14 @@ typedef struct Tasks Tasks;
 /* Lasts until a while after its last thread has ended. */
 typedef struct {
     pid_t pid;
-    pid_t parent;        /* 0 if unknown */
+
     uint64_t program;    /* differs between all processes, and changes at each exec */
     AddressSpace *space; /* changed through tasks_map() */
     uint64_t checked_ns; /* when its mappings were last compared with /proc */
     uint64_t born_ns;    /* private from here on */
     uint32_t shared_row;
+    Rights *rights;
+    uint64_t rights_expire_ns;
     unsigned threads;
 } Process;
 
@@ -38,6 +40,9 @@ void tasks_exit(Tasks *tasks, pid_t tid);
 
 /* Adds the present threads of a live process. */
 void tasks_scan(Tasks *tasks, pid_t pid);
+
+/* What a live process may read; if it has ended, what it or its parent last could. May be NULL. */
+Rights *tasks_rights(Tasks *tasks, Process *process, pid_t tid);
 
 /* NULL if it is unknown. */
 Process *tasks_find_process(Tasks *tasks, pid_t pid);
