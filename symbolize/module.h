@@ -30,7 +30,7 @@ typedef struct {
  * Opens the very file that is mapped, even if it was deleted or replaced since, and never another.
  * This file, its debug files and its sources are read with no more right than the process has.
  */
-Module *module_open_mapped(const MappedFile *file, GError **error);
+Module *module_open_mapped(const MappedFile *mapped, GError **error);
 
 /*
  * Opens a file that a recording names: under `symfs` (may be NULL), at its path, in perf's cache or

@@ -1,0 +1,9 @@
+/* Symbol names as their authors wrote them. */
+#pragma once
+
+#include <stdbool.h>
+
+bool is_mangled(const char *symbol);
+
+/* C++ with its parameters, Rust without its hash, anything else as it is. The caller frees it. */
+char *demangle(const char *symbol);

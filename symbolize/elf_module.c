@@ -1,0 +1,306 @@
+#include "symbolize/elf_module.h"
+
+#include "symbolize/debug_info.h"
+#include "symbolize/dwarf_image.h"
+#include "symbolize/module_kind.h"
+#include "symbolize/plt.h"
+
+#include <inttypes.h>
+
+#define STRING_BLOCK_BYTES 4096
+
+typedef enum {
+    WARNED_STRIPPED = 1 << 0,
+    WARNED_CHANGED = 1 << 1,
+    WARNED_INCOMPLETE = 1 << 2,
+} Warned;
+
+/* Everything but `file` is read on first use. Each part has its lock, so none waits for another. */
+typedef struct {
+    Module base;
+    ElfFile *file;
+    FileSearch search;
+    guint warned;
+
+    /* Under the base's lock. */
+    SymbolTable *symbols;
+    bool has_all_symbols; /* those of the debug file too */
+    GArray *stubs;
+    GStringChunk *stub_names;
+
+    FrameTable *frames; /* these two are set through g_once_init_enter() */
+    gsize debug_sought;
+    ElfFile *debug;
+
+    GMutex dwarf_lock;
+    bool dwarf_sought;
+    DebugInfo *dwarf;
+} ElfModule;
+
+static bool first_time(ElfModule *module, Warned warning)
+{
+    return !(g_atomic_int_or(&module->warned, warning) & warning);
+}
+
+static bool is_stale(Module *base)
+{
+    return pinned_changed(((ElfModule *)base)->file->content);
+}
+
+static void warn_if_changed(ElfModule *module)
+{
+    if (is_stale(&module->base) && first_time(module, WARNED_CHANGED))
+        module_warn(&module->base,
+                    "%s was overwritten while it was profiled, so some of its code is unknown",
+                    module->file->path);
+}
+
+static const ElfFile *debug_file(ElfModule *module)
+{
+    if (g_once_init_enter(&module->debug_sought)) {
+        module->debug = debug_file_find(&module->search, module->file);
+        if (module->debug && module->debug->damaged)
+            module_warn(&module->base, "%s is truncated or corrupt; install it again",
+                        module->debug->path);
+        g_once_init_leave(&module->debug_sought, 1);
+    }
+    return module->debug;
+}
+
+static const FrameTable *frame_table(Module *base)
+{
+    ElfModule *module = (ElfModule *)base;
+    if (g_once_init_enter(&module->frames))
+        g_once_init_leave(&module->frames, frame_table_read(module->file));
+    return module->frames;
+}
+
+static const SymbolTable *own_symbols(ElfModule *module)
+{
+    if (!module->symbols) {
+        module->symbols = symbol_table_new();
+        symbol_table_add(module->symbols, module->file);
+        warn_if_changed(module);
+    }
+    return module->symbols;
+}
+
+/* Only asked for once the file's own symbols have failed, since it may mean a download. */
+static const SymbolTable *all_symbols(ElfModule *module)
+{
+    own_symbols(module);
+    if (!module->has_all_symbols && !elf_file_has_dwarf(module->file)) {
+        const ElfFile *debug = debug_file(module);
+        g_autoptr(ElfFile) embedded = debug ? NULL : debug_file_embedded(module->file);
+        if (debug || embedded)
+            symbol_table_add(module->symbols, debug ? debug : embedded);
+    }
+    module->has_all_symbols = true;
+    return module->symbols;
+}
+
+/* Each of these gives the name of the code at `address`, or NULL, and sets its extent. */
+
+static char *find_symbol(const SymbolTable *symbols, uint64_t address, Range *extent)
+{
+    const Range *symbol = ranges_find(symbols->functions, address);
+    if (!symbol)
+        return NULL;
+    *extent = *symbol;
+    return symbol_display_name(symbol->name);
+}
+
+static char *find_stub(ElfModule *module, uint64_t address, Range *extent)
+{
+    const ElfSection *section = plt_section_at(module->file, address);
+    if (!section)
+        return NULL;
+    if (!module->stubs) {
+        module->stub_names = g_string_chunk_new(STRING_BLOCK_BYTES);
+        module->stubs = plt_read_stubs(module->file, own_symbols(module), module->stub_names);
+    }
+    const Range *stub = ranges_find(module->stubs, address);
+    if (stub) {
+        *extent = *stub;
+        return g_strdup(stub->name);
+    }
+    *extent = (Range){.start = section->header.sh_addr,
+                      .end = section->header.sh_addr + section->header.sh_size};
+    ranges_clip(module->stubs, address, extent);
+    return g_strdup(section->name);
+}
+
+/* Assembly without .size: it reaches to whatever comes next. */
+static char *find_label(ElfModule *module, uint64_t address, Range *extent)
+{
+    const SymbolTable *symbols = all_symbols(module);
+    const GArray *frames = frame_table(&module->base)->entries;
+    const Range *label = ranges_find(symbols->labels, address);
+    const Range *frame = ranges_find(frames, address);
+    if (!label)
+        return NULL;
+    *extent = frame ? *frame : *label;
+    if (!frame)
+        ranges_clip(frames, address, extent);
+    if (!frame && label != &g_array_index(symbols->labels, Range, symbols->labels->len - 1))
+        extent->end = MIN(extent->end, label[1].start);
+    ranges_clip(symbols->functions, address, extent);
+    label = ranges_find(symbols->labels, extent->start);
+    return label && label->start == extent->start ? symbol_display_name(label->name) : NULL;
+}
+
+static void warn_stripped(ElfModule *module)
+{
+    const char *path = module->file->path;
+    if (module->file->damaged || strcmp(path, VDSO_PATH) == 0 ||
+        !first_time(module, WARNED_STRIPPED))
+        return;
+    if (!is_stale(&module->base))
+        module_warn(&module->base,
+                    "%s is stripped, so functions are shown by address: install its debug "
+                    "package (-dbgsym, -dbg or -debuginfo), or set DEBUGINFOD_URLS",
+                    path);
+    warn_if_changed(module);
+}
+
+static char *find_unnamed(ElfModule *module, uint64_t address, Range *extent)
+{
+    const Range *frame = ranges_find(frame_table(&module->base)->entries, address);
+    if (frame || all_symbols(module)->functions->len == 0)
+        warn_stripped(module);
+    if (!frame)
+        return NULL;
+    *extent = *frame;
+    ranges_clip(all_symbols(module)->functions, address, extent);
+    g_autofree char *file_name = g_path_get_basename(module->file->path);
+    return g_strdup_printf("%s+0x%" PRIx64, file_name, extent->start);
+}
+
+static char *find_name(ElfModule *module, uint64_t address, Range *extent)
+{
+    HOLD(&module->base.lock);
+    char *name = find_symbol(own_symbols(module), address, extent);
+    name = name ? name : find_stub(module, address, extent);
+    name = name ? name : find_symbol(all_symbols(module), address, extent);
+    name = name ? name : find_label(module, address, extent);
+    return name ? name : find_unnamed(module, address, extent);
+}
+
+static bool address_of(Module *base, uint64_t offset, uint64_t *address)
+{
+    return elf_file_address_of(((ElfModule *)base)->file, offset, address);
+}
+
+static bool find_function(Module *base, uint64_t offset, Symbol *symbol)
+{
+    ElfModule *module = (ElfModule *)base;
+    uint64_t address;
+    Range extent;
+    g_autofree char *name =
+        address_of(base, offset, &address) ? find_name(module, address, &extent) : NULL;
+    /* A corrupt symbol may claim more than the file has. */
+    const GElf_Phdr *segment = name ? elf_file_segment_at(module->file, extent.start) : NULL;
+    if (!segment || extent.end - segment->p_vaddr > segment->p_filesz)
+        return false;
+    *symbol = (Symbol){.name = g_steal_pointer(&name),
+                       .offset = offset - (address - extent.start),
+                       .address = extent.start,
+                       .size = extent.end - extent.start};
+    return true;
+}
+
+static char *find_variable(Module *base, uint64_t address)
+{
+    HOLD(&base->lock);
+    const Range *variable = ranges_find(own_symbols((ElfModule *)base)->variables, address);
+    if (!variable)
+        variable = ranges_find(all_symbols((ElfModule *)base)->variables, address);
+    return variable ? symbol_display_name(variable->name) : NULL;
+}
+
+static GBytes *read_code(Module *base, uint64_t offset, uint64_t size)
+{
+    ElfModule *module = (ElfModule *)base;
+    GBytes *code = module->file->debug_only ? NULL : elf_file_read(module->file, offset, size);
+    if (!code)
+        warn_if_changed(module);
+    return code;
+}
+
+static void load_dwarf(ElfModule *module)
+{
+    module->dwarf_sought = true;
+    const ElfFile *file = elf_file_has_dwarf(module->file) ? module->file : debug_file(module);
+    g_autoptr(GError) error = NULL;
+    if (file && elf_file_has_dwarf(file))
+        module->dwarf = debug_info_load(file, &module->search, module->file->path, &error);
+    if (error)
+        module_warn(&module->base, "%s, so its lines are unknown", error->message);
+}
+
+static void add_line_spans(Module *base, uint64_t offset, uint64_t size, GArray *spans)
+{
+    ElfModule *module = (ElfModule *)base;
+    HOLD(&module->dwarf_lock);
+    if (!module->dwarf_sought)
+        load_dwarf(module);
+    uint64_t address;
+    if (!module->dwarf || !address_of(base, offset, &address))
+        return;
+
+    /* The outermost frames take the symbol's name, so that every view calls a function the same. */
+    Symbol symbol = {0};
+    find_function(base, offset, &symbol);
+    g_autofree char *name = symbol.name;
+    Range function = {address, address + size, .name = name};
+    if (!debug_info_spans(module->dwarf, &function, spans) && first_time(module, WARNED_INCOMPLETE))
+        module_warn(base,
+                    "a .dwo or dwz file of %s is missing or out of date, so inlined functions "
+                    "are not named",
+                    module->file->path);
+    for (guint i = 0; i < spans->len; i++)
+        g_array_index(spans, LineSpan, i).offset += offset - address;
+}
+
+static void clear(Module *base)
+{
+    ElfModule *module = (ElfModule *)base;
+    g_clear_pointer(&module->dwarf, debug_info_free);
+    g_clear_pointer(&module->symbols, symbol_table_free);
+    g_clear_pointer(&module->stubs, g_array_unref);
+    g_clear_pointer(&module->stub_names, g_string_chunk_free);
+    g_clear_pointer(&module->frames, frame_table_free);
+    elf_file_free(module->debug);
+    elf_file_free(module->file);
+    g_mutex_clear(&module->dwarf_lock);
+    g_free(module->search.symfs);
+}
+
+static const ModuleKind file_kind = {
+    .find_function = find_function,
+    .address_of = address_of,
+    .find_variable = find_variable,
+    .read_code = read_code,
+    .add_line_spans = add_line_spans,
+    .frame_table = frame_table,
+    .is_stale = is_stale,
+    .clear = clear,
+};
+
+Module *elf_module_new(ElfFile *file, const FileSearch *search)
+{
+    ElfModule *module =
+        module_new(&file_kind, sizeof *module, file->arch, rights_ref(search->rights));
+    module->file = file;
+    module->search = *search;
+    module->search.symfs = g_strdup(search->symfs);
+    module->base.build_id = g_strdup(file->build_id);
+    module->base.built_ns = pinned_modified_ns(file->content);
+    g_mutex_init(&module->dwarf_lock);
+    if (!file->build_id)
+        pinned_watch_time(file->content, search->rights, file->path);
+    if (file->damaged)
+        module_warn(&module->base, "%s is truncated or corrupt, so names and lines may be missing",
+                    file->path);
+    return &module->base;
+}

@@ -1,0 +1,10 @@
+/* The kind of module that is an ELF file. */
+#pragma once
+
+#include "symbolize/debug_file.h"
+#include "symbolize/module.h"
+
+#define VDSO_PATH "[vdso]"
+
+/* Takes `file`, and copies `search`. */
+Module *elf_module_new(ElfFile *file, const FileSearch *search);

@@ -1,0 +1,20 @@
+/*
+ * An index of call frame information (.eh_frame or .debug_frame). It says how to unwind, and since
+ * stripping keeps .eh_frame, also where each function begins and ends.
+ */
+#pragma once
+
+#include "symbolize/elf_file.h"
+#include "symbolize/ranges.h"
+
+typedef struct {
+    GBytes *bytes;    /* the section; NULL if there is none */
+    uint64_t address; /* its link-time address */
+    GArray *entries;  /* sealed Ranges of code; `number` is the offset of the entry in `bytes` */
+} FrameTable;
+
+/* Never NULL. What cannot be parsed is left out. */
+FrameTable *frame_table_read(const ElfFile *file);
+FrameTable *frame_table_parse(GBytes *eh_frame, uint64_t address, size_t word_size);
+void frame_table_free(FrameTable *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameTable, frame_table_free)

@@ -1,0 +1,39 @@
+/* What the kinds of module share. Only for symbolize/. */
+#pragma once
+
+#include "symbolize/frame_table.h"
+#include "symbolize/module.h"
+
+/* The functions of module.h. One that a kind leaves NULL finds nothing. */
+typedef struct {
+    bool (*find_function)(Module *module, uint64_t offset, Symbol *symbol);
+    bool (*address_of)(Module *module, uint64_t offset, uint64_t *address); /* NULL: the offset */
+    char *(*find_variable)(Module *module, uint64_t address);
+    GBytes *(*read_code)(Module *module, uint64_t offset, uint64_t size);
+    void (*add_line_spans)(Module *module, uint64_t offset, uint64_t size, GArray *spans);
+    const FrameTable *(*frame_table)(Module *module);
+    bool (*is_stale)(Module *module);
+    void (*clear)(Module *module);
+} ModuleKind;
+
+/* The first member of each kind's own structure. */
+struct Module {
+    const ModuleKind *kind;
+    Arch arch;
+    char *build_id;
+    Rights *rights;
+    int64_t built_ns; /* Unix time; 0 if unknown */
+    GMutex lock;      /* for the kind's names */
+    GAsyncQueue *warnings;
+};
+
+/* A zeroed structure of `size` bytes that starts with a Module. Takes `rights`. */
+void *module_new(const ModuleKind *kind, size_t size, Arch arch, Rights *rights);
+
+void module_warn(Module *module, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* How to unwind the module's code, or NULL. It belongs to the module. */
+const FrameTable *module_frame_table(Module *module);
+
+/* Holds the mutex until the end of the enclosing scope. */
+#define HOLD(mutex) g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(mutex)

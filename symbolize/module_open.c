@@ -1,0 +1,117 @@
+/* Finds the very file that a process mapped, or that a recording names. */
+#include "symbolize/elf_module.h"
+#include "symbolize/error.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+
+static const char *explain(int cause)
+{
+    return cause == ENODEV ? "it is not a regular file" : g_strerror(cause);
+}
+
+/*
+ * Takes `fd`, or errno if it is -1. Under overlayfs, stat() may put the layer into the upper bits
+ * of an inode number, and the device never agrees with that of the mapping.
+ */
+static ElfFile *open_if_same(int fd, const char *path, uint64_t inode, const char *build_id,
+                             GError **error)
+{
+    AUTO_CLOSE int owned = fd;
+    struct stat status;
+    if (owned < 0 || fstat(owned, &status) != 0) {
+        fail(error, "cannot read %s: %s", path, explain(errno));
+        return NULL;
+    }
+    bool same = build_id || !inode || (uint32_t)status.st_ino == (uint32_t)inode;
+    g_autoptr(ElfFile) file = same ? elf_file_open(owned, path, error) : NULL;
+    if (!same || (file && build_id && !elf_file_has_build_id(file, build_id))) {
+        fail(error, "%s is no longer the file that was profiled", path);
+        return NULL;
+    }
+    return g_steal_pointer(&file);
+}
+
+/* Takes `file`, which was found by its build ID and may be NULL. */
+static ElfFile *stand_in(ElfFile *file, const char *path)
+{
+    if (file) {
+        g_free(file->path);
+        file->path = g_strdup(path);
+    }
+    return file;
+}
+
+/* map_files takes root; exe does not, but may be another file, so it needs something to check. */
+static ElfFile *open_through_proc(const MappedFile *mapped, const Rights *rights)
+{
+    pid_t tid = mapped->tid ? mapped->tid : mapped->pid;
+    g_autofree char *mapping =
+        g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapped->start, mapped->end);
+    g_autofree char *program = g_strdup_printf("/proc/%d/exe", tid);
+    ElfFile *file = open_if_same(rights_open_link(rights, mapping), mapped->path, mapped->inode,
+                                 mapped->build_id, NULL);
+    if (file || (!mapped->inode && !mapped->build_id))
+        return file;
+    return open_if_same(rights_open_link(rights, program), mapped->path, mapped->inode,
+                        mapped->build_id, NULL);
+}
+
+static Module *finish(ElfFile *file, const FileSearch *search, GError *cause, GError **error)
+{
+    if (file)
+        return elf_module_new(file, search);
+    g_propagate_error(error, g_error_copy(cause));
+    return NULL;
+}
+
+Module *module_open_mapped(const MappedFile *mapped, GError **error)
+{
+    g_autoptr(Rights) rights = mapped->rights ? rights_ref(mapped->rights)
+                                              : rights_of_process(mapped->pid, mapped->tid, NULL);
+    if (!rights)
+        rights = rights_of_stranger();
+    FileSearch search = {.rights = rights};
+    g_autoptr(GError) cause = NULL;
+    ElfFile *file = open_through_proc(mapped, rights);
+    if (!file)
+        file = open_if_same(rights_open(rights, mapped->path), mapped->path, mapped->inode,
+                            mapped->build_id, &cause);
+    if (!file)
+        file = stand_in(debug_file_by_build_id(&search, mapped->build_id), mapped->path);
+    return finish(file, &search, cause, error);
+}
+
+Module *module_open_recorded(const char *path, const char *build_id, const char *symfs,
+                             GError **error)
+{
+    g_autoptr(Rights) rights = rights_own();
+    FileSearch search = {.rights = rights, .symfs = (char *)symfs, .recorded = true};
+    g_autoptr(GError) cause = NULL;
+    ElfFile *file =
+        open_if_same(symfs ? rights_open_under(rights, symfs, path) : rights_open(rights, path),
+                     path, 0, build_id, &cause);
+    if (!file && build_id && symfs)
+        file = open_if_same(rights_open(rights, path), path, 0, build_id, NULL);
+    if (!file)
+        file = stand_in(debug_file_cached_binary(build_id), path);
+    if (!file)
+        file = stand_in(debug_file_by_build_id(&search, build_id), path);
+    return finish(file, &search, cause, error);
+}
+
+Module *module_open_vdso(GError **error)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    if (!header) {
+        fail(error, "this kernel has no vDSO");
+        return NULL;
+    }
+    /* The section headers come last. */
+    g_autoptr(GBytes) image =
+        g_bytes_new(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+    g_autoptr(Rights) rights = rights_own();
+    ElfFile *file = elf_file_from_bytes(image, VDSO_PATH, error);
+    return file ? elf_module_new(file, &(FileSearch){.rights = rights}) : NULL;
+}

@@ -1,0 +1,32 @@
+/* Address ranges that may nest or overlap: add them all, seal them, then search. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+    uint64_t start, end;
+    union {
+        const char *name;
+        void *pointer;
+        uint64_t number;
+    };
+    uint64_t reach; /* private: the highest end so far */
+} Range;
+
+GArray *ranges_new(void);
+
+/* Ignores an empty or inverted range. */
+void ranges_add(GArray *ranges, Range range);
+
+/*
+ * Sorts the ranges and keeps one for each start: the one that `prefer` (may be NULL; compares two
+ * Range) puts first, or else the first added.
+ */
+void ranges_seal(GArray *ranges, GCompareFunc prefer);
+
+/* Of the ranges that hold `address`, the one that starts last; NULL if there is none. */
+const Range *ranges_find(const GArray *ranges, uint64_t address);
+
+/* Shrinks `gap` around `address`, which no range holds, until it overlaps none. */
+void ranges_clip(const GArray *ranges, uint64_t address, Range *gap);
