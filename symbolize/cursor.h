@@ -41,6 +41,13 @@ static inline const void *cursor_take_array(Cursor *cursor, uint64_t count, size
     return cursor_take(cursor, count > cursor->left ? UINT64_MAX : count * item_size);
 }
 
+/* Steps over `size` bytes and returns a cursor over just those. */
+static inline Cursor cursor_part(Cursor *cursor, uint64_t size)
+{
+    const void *bytes = cursor_take(cursor, size);
+    return cursor->overrun ? (Cursor){.overrun = true} : cursor_over(bytes, size);
+}
+
 /* A little-endian number of up to 8 bytes. */
 static inline uint64_t cursor_uint(Cursor *cursor, size_t size)
 {

@@ -52,10 +52,8 @@ static Reader entry_at(const Reader *section, uint64_t offset)
 {
     Cursor rest = section->bytes;
     cursor_take(&rest, offset);
-    uint32_t length = cursor_u32(&rest);
-    const void *content = cursor_take(&rest, length);
-    return (Reader){cursor_over(content, content ? length : 0), section->end_address - rest.left,
-                    section->word_size};
+    Cursor content = cursor_part(&rest, cursor_u32(&rest));
+    return (Reader){content, section->end_address - rest.left, section->word_size};
 }
 
 /* How the functions that share this common entry (CIE) write their addresses. */
@@ -63,14 +61,13 @@ static unsigned address_encoding(Reader common)
 {
     if (cursor_u32(&common.bytes) != 0)
         return DW_EH_PE_omit;
-    uint64_t version = cursor_uint(&common.bytes, 1);
+    cursor_take(&common.bytes, 1); /* version */
     const char *augmentation = cursor_string(&common.bytes);
     cursor_varint(&common.bytes); /* code alignment */
     cursor_varint(&common.bytes); /* data alignment */
-    if (version == 1)             /* the return address's column */
-        cursor_take(&common.bytes, 1);
-    else
-        cursor_varint(&common.bytes);
+    /* The return address's register, which libunwind uses as an index without checking it. */
+    if (cursor_varint(&common.bytes) >= REGISTER_COUNT)
+        return DW_EH_PE_omit;
     for (const char *letter = augmentation; *letter; letter++) {
         if (*letter == 'R')
             return (unsigned)cursor_uint(&common.bytes, 1);

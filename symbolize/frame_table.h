@@ -1,6 +1,6 @@
 /*
- * An index of call frame information (.eh_frame or .debug_frame). It says how to unwind, and since
- * stripping keeps .eh_frame, also where each function begins and ends.
+ * An index of the call frame information in .eh_frame. It says how to unwind, and since stripping
+ * keeps it, also where each function begins and ends.
  */
 #pragma once
 

@@ -12,11 +12,13 @@ typedef struct {
     const Registers *registers;
     const uint8_t *stack; /* from the stack pointer up */
     size_t stack_size;
-    /* The kernel's walk of the user frame pointers, innermost first; it reaches beyond `stack`. */
+    /*
+     * The kernel's walk of the user frame pointers, which reaches beyond `stack`: the address in
+     * `registers`, then the return addresses.
+     */
     const uint64_t *chain;
     size_t chain_length;
-    /* Finds the code at `address`; false if there is none. `*module` is NULL if it is unreadable.
-     */
+    /* Finds the code at `address`, or returns false. `*module` is NULL if it is unreadable. */
     bool (*find_code)(void *context, uint64_t address, Module **module, uint64_t *offset);
     void *context;
 } UnwindInput;
