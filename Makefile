@@ -21,15 +21,19 @@ LIBS := -Wl,--no-as-needed -lgcc_s -Wl,--as-needed \
 LIBRARY_SOURCES := $(wildcard $(foreach top,tui reports profiler symbolize,$(top)/*.c $(top)/*/*.c))
 CLI_SOURCES := $(wildcard cli/*.c)
 LIBRARY := $(BUILD)/libipcprof.a
+LIBRARIES_FOUND := $(BUILD)/libraries-found
+# For the targets that run make again, once they have installed what it needs.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .PHONY: all clean
 all: $(BUILD)/ipcprof
 
 # These may add to or filter LIBRARY_SOURCES, so they come before the rules that use it.
-include $(wildcard */*.mk */*/*.mk)
+include $(filter-out build/%,$(wildcard */*.mk */*/*.mk))
 
 $(BUILD)/ipcprof: $(CLI_SOURCES:%.c=$(BUILD)/%.o) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	@echo "  LD $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(LIBRARY): $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 	@$(RM) $@
@@ -39,6 +43,10 @@ $(BUILD)/%.o: %.c | $(LIBRARIES_FOUND)
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(LIBRARIES_FOUND):
+	@CC="$(CC)" PKG_CONFIG="$(PKG_CONFIG)" scripts/packages.sh check
+	@mkdir -p $(@D) && touch $@
 
 clean:
 	$(RM) -r $(BUILD)

@@ -8,6 +8,7 @@
 
 static const Command *const commands[] = {
     &record_command,
+    &demo_command,
     &report_command,
 };
 

@@ -11,9 +11,8 @@
 static char *read_proc(pid_t id, const char *name, gsize *size)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", id, name);
-    char *text = NULL;
-    g_file_get_contents(path, &text, size, NULL);
-    return text;
+    char *text;
+    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
 }
 
 /* The kernel escapes line breaks in the name, so that cannot pose as another field. */
@@ -23,8 +22,7 @@ static char *status_field(pid_t tid, const char *label)
     const char *field = status ? strstr(status, label) : NULL;
     if (!field)
         return NULL;
-    field += strlen(label);
-    return g_strndup(field, strcspn(field, "\n"));
+    return g_strndup(field + strlen(label), strcspn(field + strlen(label), "\n"));
 }
 
 pid_t process_of_thread(pid_t tid)

@@ -5,9 +5,16 @@ UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_PROGRAMS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 UNIT_LIBS = $(shell $(PKG_CONFIG) --libs check) -lpfm
 SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED = --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS="$(SANITIZE)"
 PYTHON ?= python3
 
-.PHONY: unit-programs test-unit test-sanitized test-e2e
+.PHONY: test unit-programs sanitized-programs test-unit test-sanitized test-e2e bench
+
+# Builds as the user; only running the tests may need sudo.
+test:
+	@scripts/packages.sh install build test
+	@$(MAKE) --no-print-directory $(JOBS) all unit-programs sanitized-programs
+	@scripts/may-profile.sh $(MAKE) --no-print-directory -k -j1 test-unit test-sanitized test-e2e
 
 $(BUILD)/tests/unit/%.o: WARNINGS := -Wall -Wextra
 
@@ -23,9 +30,21 @@ unit-programs: $(UNIT_PROGRAMS)
 test-unit: unit-programs
 	@status=0; for program in $(UNIT_PROGRAMS); do $$program || status=1; done; exit $$status
 
+sanitized-programs:
+	@$(MAKE) $(SANITIZED) unit-programs
+
 test-sanitized:
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS="$(SANITIZE)" test-unit
+	@$(MAKE) $(SANITIZED) test-unit
 
 # ONLY=test_store or ONLY=test_store.Saving.test_kill picks some.
-test-e2e: $(BUILD)/ipcprof
+test-e2e: all
 	@IPCPROF=$(abspath $(BUILD)/ipcprof) $(PYTHON) tests/e2e/run.py $(ONLY)
+
+# ONLY=replay picks tests/bench/bench_replay.py. Run it on an idle machine.
+bench:
+	@scripts/packages.sh install build test bench
+	@$(MAKE) --no-print-directory $(JOBS) all
+	@for script in tests/bench/bench_$(or $(ONLY),*).py; do \
+	    scripts/may-profile.sh env IPCPROF=$(abspath $(BUILD)/ipcprof) PYTHONPATH=tests/e2e \
+	        $(PYTHON) -B $$script || exit; \
+	done

@@ -1,0 +1,122 @@
+#include "cli/lessons.h"
+
+#include <math.h>
+
+/* Two figures differ once one is this many times the other. */
+#define CLEARLY 1.3
+
+static double ips(const Outcome *outcome)
+{
+    return outcome->figures.values[METRIC_IPS];
+}
+
+static bool does_more(const Outcome *a, const Outcome *b)
+{
+    return a->work_per_cpu_second > CLEARLY * b->work_per_cpu_second;
+}
+
+static bool faster_at_lower_ips(const Outcome *first, const Outcome *second)
+{
+    return does_more(second, first) && ips(second) < ips(first);
+}
+
+static bool slower_at_lower_ips(const Outcome *first, const Outcome *second)
+{
+    return does_more(first, second) && ips(second) < ips(first);
+}
+
+static bool idle_at_higher_ips(const Outcome *first, const Outcome *second)
+{
+    return second->work_per_second == 0 && ips(second) > ips(first);
+}
+
+static bool faster_at_lower_cpi(const Outcome *first, const Outcome *second)
+{
+    return does_more(second, first) &&
+           second->figures.values[METRIC_CPI] < first->figures.values[METRIC_CPI];
+}
+
+static bool slower_at_like_ips(const Outcome *first, const Outcome *second)
+{
+    double work_ratio = first->work_per_second / second->work_per_second;
+    return work_ratio > CLEARLY && fabs(log(ips(first) / ips(second))) < log(work_ratio) / 2;
+}
+
+const Lesson lessons[] = {
+    {"simd",
+     "Scalar against SIMD",
+     "elements",
+     {{"scalar", "the scalar loop"}, {"simd", "the SIMD loop"}},
+     faster_at_lower_ips,
+     "The faster one has the lower IPS, because each of its instructions does eight elements."},
+    {"divide",
+     "Additions against divisions",
+     "elements",
+     {{"add", "the adding loop"}, {"divide", "the dividing loop"}},
+     slower_at_lower_ips,
+     "Both run the same number of instructions per element: IPS counts a division and an "
+     "addition alike, and the divider does not."},
+    {"spin",
+     "Work against a spin-wait",
+     "additions",
+     {{"sum-one", "the sum"}, {"spin", "the spin-wait"}},
+     idle_at_higher_ips,
+     "The top IPS belongs to the program that achieves nothing."},
+    {"memory",
+     "The same loop in L1 and in DRAM",
+     "nodes",
+     {{"chase-l1", "the list in L1"}, {"chase-dram", "the list in DRAM"}},
+     slower_at_lower_ips,
+     "The code and the CPU are the same, so IPS measures where the data is, not the processor."},
+    {"accumulators",
+     "One accumulator against eight",
+     "additions",
+     {{"sum-one", "the single sum"}, {"sum-eight", "the eightfold sum"}},
+     faster_at_lower_cpi,
+     "With one sum each addition waits for the last: a high CPI can be latency, with no cache "
+     "miss in sight."},
+    {"sleep",
+     "Wall time against CPU time",
+     "additions",
+     {{"sum-one", "the busy program"}, {"sleep", "the sleeping program"}},
+     slower_at_like_ips,
+     "IPS and CPI count CPU time only, so they cannot see that a program waits."},
+    {"matrix",
+     "A dot product against a matrix product",
+     "FLOPs",
+     {{"dot", "the dot product"}, {"matrix", "the matrix product"}},
+     faster_at_lower_cpi,
+     "The instructions are alike, but the dot product uses each byte once and waits for memory, "
+     "while the matrix product reuses its data and is bound by arithmetic."},
+    {0},
+};
+
+static char *times(double ratio)
+{
+    if (ratio < 0.5)
+        return g_strdup_printf("1/%s of", unit_figure(UNIT_RATIO, 1 / ratio).text);
+    return g_strdup_printf("%s times", unit_figure(UNIT_RATIO, ratio).text);
+}
+
+char *lesson_tell(const Lesson *lesson, const Outcome outcomes[2])
+{
+    const Outcome *first = &outcomes[0], *second = &outcomes[1];
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "Against %s, %s does ", lesson->sides[0].label, lesson->sides[1].label);
+    g_autofree char *work = times(second->work_per_second / first->work_per_second);
+    if (second->work_per_second > 0)
+        g_string_append_printf(text, "%s the work per second", work);
+    else
+        g_string_append(text, "no work at all");
+
+    double ips_ratio = ips(second) / ips(first);
+    g_autofree char *activity = times(ips_ratio);
+    if (isnan(ips_ratio))
+        g_string_append(text, ". Instructions could not be counted, so IPS is unknown.");
+    else
+        g_string_append_printf(text, ", at %s the IPS. %s", activity,
+                               lesson->holds(first, second)
+                                   ? lesson->moral
+                                   : "This run did not show the usual contrast.");
+    return g_string_free(text, FALSE);
+}
