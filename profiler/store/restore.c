@@ -62,7 +62,7 @@ static const char *add_warning(Restorer *restorer, void *row)
 static const char *add_core_type(Restorer *restorer, void *row)
 {
     const CoreType *core = row;
-    if (!core->family || !core->title)
+    if (!core->family)
         return "it has no name";
     profile_add_core_type(restorer->profile, core);
     return NULL;
@@ -85,7 +85,7 @@ static const char *add_event(Restorer *restorer, void *row)
 static const char *add_thread(Restorer *restorer, void *row)
 {
     const Thread *thread = row;
-    profile_add_thread(restorer->profile, thread->pid, thread->tid, thread->name ?: "");
+    profile_add_thread(restorer->profile, thread->pid, thread->tid, thread->name);
     return NULL;
 }
 
