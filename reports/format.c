@@ -1,11 +1,16 @@
 #include "reports/format.h"
 
+#include "reports/export/export.h"
+
 #include <string.h>
 
 const Format formats[] = {
     {.name = "text", .write = write_text, .for_people = true},
     {.name = "json", .write = write_json},
     {.name = "csv", .write = write_csv},
+    {.name = "folded", .write = write_folded, .needs_lines = true},
+    {.name = "pprof", .write = write_pprof, .needs_lines = true, .binary = true},
+    {.name = "callgrind", .write = write_callgrind, .needs_lines = true},
     {0},
 };
 

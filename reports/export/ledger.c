@@ -1,0 +1,140 @@
+#include "reports/export/ledger.h"
+
+#include "reports/table.h"
+
+#include <math.h>
+
+#define LARGEST_VALUE 0x1p62 /* readers hold these in signed numbers */
+
+static uint32_t add_column(Ledger *ledger, const char *name, const char *unit)
+{
+    g_array_append_vals(ledger->columns, &(LedgerColumn){name, unit}, 1);
+    return ledger->columns->len - 1;
+}
+
+static LedgerEntry *add_entry(Ledger *ledger, const Trace *trace)
+{
+    LedgerEntry *entry = g_malloc0(sizeof *entry + ledger->columns->len * sizeof(uint64_t));
+    entry->thread = trace->thread;
+    entry->stack = trace->stack;
+    entry->instruction = trace->instruction;
+    g_ptr_array_add(ledger->entries, entry);
+    return entry;
+}
+
+static uint64_t whole(double value)
+{
+    return (uint64_t)round(fmin(fmax(value, 0), LARGEST_VALUE));
+}
+
+static bool is_exported(const Event *event)
+{
+    return !event->unavailable;
+}
+
+static void add_event_columns(Ledger *ledger, const Analysis *analysis)
+{
+    Role leading = ROLE_OTHER;
+    for (guint i = 0; i < analysis->events->len; i++) {
+        const Event *event = &g_array_index(analysis->events, Event, i);
+        if (!is_exported(event))
+            continue;
+        uint32_t column =
+            add_column(ledger, event->name, event->role == ROLE_TIME ? "nanoseconds" : "count");
+        if (event->samples > 0 &&
+            (!ledger->leader || (event->role == ROLE_CYCLES && leading != ROLE_CYCLES) ||
+             (event->role == ROLE_TIME && leading != ROLE_CYCLES && leading != ROLE_TIME))) {
+            ledger->leader = column;
+            leading = event->role;
+        }
+    }
+}
+
+static void add_trace(Ledger *ledger, const Analysis *analysis, const Trace *trace, bool estimates)
+{
+    uint64_t *value = add_entry(ledger, trace)->values;
+    *value++ = whole(trace->samples);
+    for (guint i = 0; i < analysis->events->len; i++) {
+        const Event *event = &g_array_index(analysis->events, Event, i);
+        if (is_exported(event))
+            *value++ = whole((double)trace->totals[i] * event->scale);
+    }
+    if (estimates)
+        *value = whole(trace->cycles);
+}
+
+/*
+ * Replay counts each instruction, but not by stack. Pouring the counts into the function's traces,
+ * each of which holds its share of the cycles, keeps the sums right by line and fair by caller.
+ */
+static void pour_instructions(Ledger *ledger, const Analysis *analysis,
+                              const FunctionCost *function, const GPtrArray *traces)
+{
+    g_autoptr(Row) row = row_new(analysis, &function->cost);
+    double all = row->values[METRIC_INSTRUCTIONS], room = 0;
+    guint next = 0;
+    Trace into = {.stack = STACK_ROOT};
+    for (guint i = 0; !isnan(all) && i < function->instructions->len; i++) {
+        into.instruction = function->instructions->pdata[i];
+        double left = into.instruction->cost.instructions / function->cost.instructions * all;
+        while (left > 0) {
+            if (room <= 0 && traces && next < traces->len) {
+                const Trace *trace = traces->pdata[next++];
+                room = trace->cycles / function->cost.cycles * all;
+                into.thread = trace->thread;
+                into.stack = trace->stack;
+            }
+            double part = traces && next < traces->len ? fmin(left, room) : left;
+            add_entry(ledger, &into)->values[ledger->columns->len - 1] = whole(part);
+            left -= part;
+            room -= part;
+        }
+    }
+}
+
+static void add_instructions(Ledger *ledger, const Analysis *analysis)
+{
+    g_autoptr(GHashTable) by_function =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < analysis->traces->len; i++) {
+        Trace *trace = &g_array_index(analysis->traces, Trace, i);
+        if (trace->cycles <= 0)
+            continue;
+        gpointer owner = (gpointer)trace->instruction->owner;
+        if (!g_hash_table_contains(by_function, owner))
+            g_hash_table_insert(by_function, owner, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_function, owner), trace);
+    }
+    for (guint i = 0; i < analysis->functions->len; i++) {
+        const FunctionCost *function = analysis->functions->pdata[i];
+        pour_instructions(ledger, analysis, function, g_hash_table_lookup(by_function, function));
+    }
+}
+
+Ledger *ledger_new(const Analysis *analysis)
+{
+    Ledger *ledger = g_new0(Ledger, 1);
+    ledger->columns = g_array_new(FALSE, FALSE, sizeof(LedgerColumn));
+    ledger->entries = g_ptr_array_new_with_free_func(g_free);
+    add_column(ledger, "samples", "count");
+    add_event_columns(ledger, analysis);
+    bool estimates = analysis->info.method == METHOD_REPLAY && analysis->has_instructions &&
+                     analysis->has_cycles;
+    if (estimates) {
+        add_column(ledger, "estimated-cycles", "count");
+        add_column(ledger, "estimated-instructions", "count");
+    }
+
+    for (guint i = 0; i < analysis->traces->len; i++)
+        add_trace(ledger, analysis, &g_array_index(analysis->traces, Trace, i), estimates);
+    if (estimates)
+        add_instructions(ledger, analysis);
+    return ledger;
+}
+
+void ledger_free(Ledger *ledger)
+{
+    g_array_unref(ledger->columns);
+    g_ptr_array_unref(ledger->entries);
+    g_free(ledger);
+}
