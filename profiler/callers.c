@@ -2,6 +2,8 @@
 
 #include "symbolize/cursor.h"
 
+#define HOST_PC (ARCH_HOST == ARCH_X86_64 ? (int)X86_IP : (int)ARM64_PC)
+
 /* Linux 6.19: the user frames follow in a later record, which we do not read. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
@@ -15,17 +17,21 @@ typedef struct {
 G_STATIC_ASSERT(CALLERS_MAX >= 2 * UNWIND_MAX_FRAMES);
 
 struct CallerFinder {
+    Unwinder *unwinder; /* NULL for another architecture */
     ChainPart kernel, user;
     Callers callers;
 };
 
-CallerFinder *caller_finder_new(Arch arch G_GNUC_UNUSED)
+CallerFinder *caller_finder_new(Arch arch)
 {
-    return g_new0(CallerFinder, 1);
+    CallerFinder *finder = g_new0(CallerFinder, 1);
+    finder->unwinder = arch == ARCH_HOST ? unwinder_new() : NULL;
+    return finder;
 }
 
 void caller_finder_free(CallerFinder *finder)
 {
+    g_clear_pointer(&finder->unwinder, unwinder_free);
     g_free(finder);
 }
 
@@ -73,6 +79,27 @@ static void follow_chain(CallerFinder *finder, FindCodeFn find_code, void *conte
     }
 }
 
+static void unwind(CallerFinder *finder, const SampleRecord *sample, FindCodeFn find_code,
+                   void *context)
+{
+    UnwindInput input = {
+        .registers = &sample->registers,
+        .stack = sample->stack,
+        .stack_size = sample->stack_size,
+        .chain = finder->user.addresses,
+        .chain_length = finder->user.count,
+        .find_code = find_code,
+        .context = context,
+    };
+    UnwindResult result;
+    unwinder_walk(finder->unwinder, &input, &result);
+    if (sample->kernel)
+        add_caller(&finder->callers, sample->registers.value[HOST_PC]);
+    for (size_t i = 0; i < result.count; i++)
+        add_caller(&finder->callers, result.callers[i]);
+    finder->callers.complete = result.complete;
+}
+
 const Callers *caller_finder_find(CallerFinder *finder, const SampleRecord *sample,
                                   FindCodeFn find_code, void *context)
 {
@@ -82,8 +109,15 @@ const Callers *caller_finder_find(CallerFinder *finder, const SampleRecord *samp
     for (size_t i = 1; sample->kernel && i < finder->kernel.count; i++)
         add_caller(callers, finder->kernel.addresses[i] - 1);
     callers->kernel_count = callers->count;
-    if (sample->kernel && finder->user.count > 0)
-        add_caller(callers, finder->user.addresses[0]);
-    follow_chain(finder, find_code, context);
+
+    if (finder->unwinder && sample->stack && sample->registers.present >> HOST_PC & 1) {
+        unwind(finder, sample, find_code, context);
+    } else if (finder->user.count > 0) {
+        if (sample->kernel)
+            add_caller(callers, finder->user.addresses[0]);
+        follow_chain(finder, find_code, context);
+    } else if (sample->stack) {
+        callers->complete = false;
+    }
     return callers;
 }
