@@ -5,7 +5,6 @@
 #include "cli/console.h"
 #include "cli/lessons.h"
 #include "cli/values.h"
-#include "reports/labels.h"
 #include "reports/text.h"
 #include "symbolize/error.h"
 
@@ -20,13 +19,13 @@
 typedef struct {
     const Options *options;
     char *program;
-    char *method, *warning; /* of the last run */
+    Method method; /* of the last run */
+    char *warning; /* why there is no CPI */
 } Demo;
 
 static void demo_clear(Demo *demo)
 {
     g_free(demo->program);
-    g_free(demo->method);
     g_free(demo->warning);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Demo, demo_clear)
@@ -70,8 +69,7 @@ static void read_profile(Demo *demo, Profile *profile, Outcome *outcome)
     outcome->figures = (Row){.estimated = hottest->estimated, .verdict = hottest->verdict};
     memcpy(outcome->figures.values, hottest->values, sizeof hottest->values);
 
-    g_free(demo->method);
-    demo->method = label_method(analysis);
+    demo->method = analysis->info.method;
     if (!demo->warning && analysis->info.method == METHOD_TIMER)
         demo->warning = g_strdup(analysis->info.method_reason);
 }
@@ -160,7 +158,7 @@ static int run_demo(const Options *options, GError **error)
         if (!teach(&demo, chosen->pdata[i], error))
             return EXIT_FAILURE;
     }
-    printf("Measured just now by the %s method; ~ marks an estimate.\n", demo.method);
+    printf("Measured just now by the %s method; ~ marks an estimate.\n", method_name(demo.method));
     if (demo.warning)
         console_message("%s", demo.warning);
     return EXIT_SUCCESS;

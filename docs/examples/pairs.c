@@ -1,0 +1,248 @@
+/*
+ * The programs behind `ipcprof demo`.   usage: pairs KERNEL SECONDS
+ *
+ * Runs one kernel again and again, then prints the units of useful work that it did, and the wall
+ * time and CPU time that they took. Built without automatic vectorization.
+ */
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <time.h>
+
+#define KIB ((size_t)1024)
+#define MIB (KIB * KIB)
+#define LINE_BYTES 64
+#define CHASE_STEPS 10000
+#define MATRIX_SIDE 128
+#define NOINLINE __attribute__((noinline))
+
+#ifdef __x86_64__
+#define WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE_VECTORS NOINLINE
+#endif
+
+typedef float Floats __attribute__((vector_size(32)));
+#define LANES (sizeof(Floats) / sizeof(float))
+
+static volatile sig_atomic_t time_is_up;
+static volatile double result; /* so that the compiler keeps the work */
+
+NOINLINE static size_t scale_scalar(void *data, size_t bytes)
+{
+    size_t count = bytes / 2 / sizeof(float);
+    float *from = data, *to = from + count;
+    for (size_t i = 0; i < count; i++)
+        to[i] = 0.5F * to[i] + from[i];
+    return count;
+}
+
+WIDE_VECTORS static size_t scale_simd(void *data, size_t bytes)
+{
+    size_t count = bytes / 2 / sizeof(Floats);
+    Floats *from = data, *to = from + count;
+    for (size_t i = 0; i < count; i++)
+        to[i] = 0.5F * to[i] + from[i];
+    return count * LANES;
+}
+
+NOINLINE static size_t add_each(void *data, size_t bytes)
+{
+    size_t count = bytes / 2 / sizeof(double);
+    double *from = data, *to = from + count;
+    for (size_t i = 0; i < count; i++)
+        to[i] = from[i] + 1.7;
+    return count;
+}
+
+NOINLINE static size_t divide_each(void *data, size_t bytes)
+{
+    size_t count = bytes / 2 / sizeof(double);
+    double *from = data, *to = from + count;
+    for (size_t i = 0; i < count; i++)
+        to[i] = from[i] / 1.7;
+    return count;
+}
+
+NOINLINE static size_t spin_wait(void *data, size_t bytes)
+{
+    (void)data;
+    for (size_t i = 0; i < bytes && !time_is_up; i++)
+        __asm__ volatile(".rept 24\n nop\n .endr");
+    return 0;
+}
+
+NOINLINE static size_t chase(void *data, size_t bytes)
+{
+    static void **at;
+    (void)bytes;
+    void **node = at ? at : data;
+    for (int step = 0; step < CHASE_STEPS; step++)
+        node = *node;
+    at = node;
+    return CHASE_STEPS;
+}
+
+NOINLINE static size_t sum_one(void *data, size_t bytes)
+{
+    const double *values = data;
+    size_t count = bytes / sizeof(double);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += values[i];
+    result = sum;
+    return count;
+}
+
+NOINLINE static size_t sum_eight(void *data, size_t bytes)
+{
+    const double *values = data;
+    size_t count = bytes / sizeof(double);
+    double sums[8] = {0};
+    for (size_t i = 0; i < count; i += 8) {
+#pragma GCC unroll 8
+        for (size_t k = 0; k < 8; k++)
+            sums[k] += values[i + k];
+    }
+    result = sums[0] + sums[1] + sums[2] + sums[3] + sums[4] + sums[5] + sums[6] + sums[7];
+    return count;
+}
+
+static size_t sum_and_sleep(void *data, size_t bytes)
+{
+    size_t work = 0;
+    while (work < 32 * MIB)
+        work += sum_one(data, bytes);
+    nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+    return work;
+}
+
+/* Two floating-point operations for every eight bytes, each byte used once. */
+WIDE_VECTORS static size_t dot_product(void *data, size_t bytes)
+{
+    size_t count = bytes / 2 / sizeof(Floats);
+    const Floats *a = data, *b = a + count;
+    Floats sums[4] = {0};
+    for (size_t i = 0; i < count; i += 4) {
+#pragma GCC unroll 4
+        for (size_t k = 0; k < 4; k++)
+            sums[k] += a[i + k] * b[i + k];
+    }
+    result = (sums[0] + sums[1] + sums[2] + sums[3])[0];
+    return 2 * count * LANES;
+}
+
+/* The same operations, but each byte is used MATRIX_SIDE times. `b` is stored in column strips. */
+WIDE_VECTORS static size_t matrix_product(void *data, size_t bytes)
+{
+    enum {
+        SIDE = MATRIX_SIDE,
+        ROW = SIDE / LANES
+    };
+    (void)bytes;
+    const float *a = data;
+    Floats *b = (Floats *)data + SIDE * ROW, *c = b + SIDE * ROW;
+    for (size_t j = 0; j < ROW; j += 4) {
+        for (size_t i = 0; i < SIDE; i++) {
+            Floats sums[4] = {0};
+            for (size_t n = 0; n < SIDE; n++) {
+#pragma GCC unroll 4
+                for (size_t k = 0; k < 4; k++)
+                    sums[k] += a[i * SIDE + n] * b[j * SIDE + n * 4 + k];
+            }
+#pragma GCC unroll 4
+            for (size_t k = 0; k < 4; k++)
+                c[i * ROW + j + k] = sums[k];
+        }
+    }
+    return (size_t)2 * SIDE * SIDE * SIDE;
+}
+
+/* As floats, and in pairs as doubles, these are all ordinary numbers. */
+static void fill_numbers(void *data, size_t bytes)
+{
+    float *numbers = data;
+    for (size_t i = 0; i < bytes / sizeof(float); i++)
+        numbers[i] = 1.25F;
+}
+
+/* One list through all the cache lines, in an order that no prefetcher can follow. */
+static void fill_list(void *data, size_t bytes)
+{
+    size_t lines = bytes / LINE_BYTES;
+    for (size_t line = 0; line < lines; line++) {
+        size_t next = (line * UINT64_C(2862933555777941757) + 12345) & (lines - 1);
+        *(void **)((char *)data + line * LINE_BYTES) = (char *)data + next * LINE_BYTES;
+    }
+}
+
+typedef struct {
+    const char *name;
+    size_t (*run)(void *data, size_t bytes); /* returns the work done */
+    void (*fill)(void *data, size_t bytes);
+    size_t bytes; /* a power of two */
+} Kernel;
+
+static const Kernel kernels[] = {
+    {"scalar", scale_scalar, fill_numbers, 256 * KIB},
+    {"simd", scale_simd, fill_numbers, 256 * KIB},
+    {"add", add_each, fill_numbers, 16 * KIB},
+    {"divide", divide_each, fill_numbers, 16 * KIB},
+    {"spin", spin_wait, fill_numbers, 16 * KIB},
+    {"chase-l1", chase, fill_list, 16 * KIB},
+    {"chase-dram", chase, fill_list, 256 * MIB},
+    {"sum-one", sum_one, fill_numbers, 16 * KIB},
+    {"sum-eight", sum_eight, fill_numbers, 16 * KIB},
+    {"sleep", sum_and_sleep, fill_numbers, 16 * KIB},
+    {"dot", dot_product, fill_numbers, 256 * MIB},
+    {"matrix", matrix_product, fill_numbers, 256 * KIB},
+};
+
+static void on_alarm(int signal_number)
+{
+    (void)signal_number;
+    time_is_up = 1;
+}
+
+static double seconds_on(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void run(const Kernel *kernel, void *data, double seconds)
+{
+    long microseconds = (long)(seconds * 1e6) + 1;
+    struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
+    signal(SIGALRM, on_alarm);
+    double wall = seconds_on(CLOCK_MONOTONIC), cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    setitimer(ITIMER_REAL, &timer, NULL);
+    size_t work = 0, rounds = 0;
+    for (; !time_is_up; rounds++)
+        work += kernel->run(data, kernel->bytes);
+    printf("%zu %f %f (%zu rounds)\n", work, seconds_on(CLOCK_MONOTONIC) - wall,
+           seconds_on(CLOCK_PROCESS_CPUTIME_ID) - cpu, rounds);
+}
+
+int main(int count, char **words)
+{
+    for (size_t i = 0; count == 3 && i < sizeof kernels / sizeof *kernels; i++) {
+        if (strcmp(words[1], kernels[i].name) != 0)
+            continue;
+        void *data = aligned_alloc(LINE_BYTES, kernels[i].bytes);
+        if (!data) {
+            perror("pairs");
+            return 1;
+        }
+        kernels[i].fill(data, kernels[i].bytes);
+        run(&kernels[i], data, strtod(words[2], NULL));
+        free(data);
+        return 0;
+    }
+    fputs("usage: pairs KERNEL SECONDS\n", stderr);
+    return 2;
+}

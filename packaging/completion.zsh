@@ -1,0 +1,57 @@
+#compdef ipcprof
+
+local -a collect rows format load
+collect=(
+    '*'{-p+,--pid=}'[attach to processes]:process:_pids'
+    '*'{-t+,--tid=}'[attach to these threads only]:thread:'
+    {-d+,--duration=}'[stop after this time]:time:'
+    {-F+,--frequency=}'[samples per second and thread]:rate:'
+    {-g,--stacks}'[collect call stacks]'
+    '--method=[how to count]:method:(auto counters replay timer)'
+    '--max-pause=[longest stop of a thread]:milliseconds:'
+    '--no-source[keep no source text]'
+)
+rows=(
+    '--by=[what a row is]:row:(function line loop instruction module thread time)'
+    '--sort=[column to sort by]:column:(share cpi ipc instructions memory_bound cache_mpki name)'
+)
+format=(
+    '--format=[kind of report]:format:(text json csv folded pprof callgrind html)'
+    '--top=[rows to show]:count:'
+)
+load=(
+    '--from=[leave out the run before]:time:'
+    '--to=[leave out the run after]:time:'
+    '--symfs=[where the binaries of a perf.data are]:folder:_directories'
+)
+local -a output=({-o+,--output=}'[where the result goes]:file:_files')
+local source='*--source-dir=[also look for sources here]:folder:_directories'
+local files='*:profile:_files' command=$words[2]
+
+local -i dashes=$words[(i)--]
+if (( dashes < CURRENT )); then
+    shift dashes words
+    (( CURRENT -= dashes ))
+    _normal
+    return
+fi
+if (( CURRENT > 2 )) && [[ $command != -* ]]; then
+    shift words
+    (( CURRENT-- ))
+else
+    command=
+fi
+
+case $command in
+record) _arguments $collect $output $source ;;
+report) _arguments $rows $format $load $output $source $files ;;
+view) _arguments $rows $load $source $files ;;
+annotate) _arguments $load $output $source ':function:' $files ;;
+diff) _arguments $rows $format $output '--fail-above=[exit 3 if slower by this much]:percent:' $files ;;
+demo) _arguments '*:demo:(simd divide spin memory accumulators sleep matrix)' ;;
+doctor) _arguments '--measure[measure the limits of this machine]' ;;
+*)
+    _arguments $collect $rows $format $output $source '--save=[also save the profile]:file:_files' \
+        '--version[print the version]' '1:command:(record report view annotate diff demo doctor)'
+    ;;
+esac
