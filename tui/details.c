@@ -1,0 +1,108 @@
+/* Below the view: the selected row's full name, its verdict, and the figures without a column. */
+#include "reports/labels.h"
+#include "tui/screen.h"
+
+#include <math.h>
+
+/* A verdict's two sentences, as a rule. */
+#define ADVICE_CELLS 300
+#define LEAST_BODY_HEIGHT 12
+
+static const MetricId extra_metrics[] = {
+    METRIC_CPI,
+    METRIC_CYCLES_PER_ITERATION,
+    METRIC_ITERATIONS,
+    METRIC_GFLOPS,
+    METRIC_GBYTES_PER_SECOND,
+    METRIC_VECTOR_BITS,
+    METRIC_ROOFLINE_SHARE,
+    METRIC_MEMORY_BOUND,
+    METRIC_BACKEND_BOUND,
+    METRIC_FRONTEND_BOUND,
+    METRIC_BAD_SPECULATION,
+    METRIC_CACHE_MPKI,
+    METRIC_BRANCH_MPKI,
+    METRIC_IPC,
+    METRIC_SAMPLES,
+    METRIC_INSTRUCTIONS,
+    METRIC_CPU_SECONDS,
+    METRIC_COVERAGE,
+};
+
+int details_height(const Area *body)
+{
+    if (body->height < LEAST_BODY_HEIGHT)
+        return 0;
+    return MIN(3 + ADVICE_CELLS / MAX(body->width, 1), body->height * 3 / 10);
+}
+
+static void draw_title(Pen pen, const Row *row, RowKind by)
+{
+    const char *rule = look_glyph(pen.look, "─", "-");
+    g_autofree char *name = label_name(row, by);
+    g_autofree char *place = label_place(row, by);
+    g_autofree char *module = row->owner && by != BY_MODULE ? label_name(row, BY_MODULE) : NULL;
+    pen_repeat(&pen, STYLE_FAINT, rule, 1);
+    if (row->verdict) {
+        bool good = g_str_equal(row->verdict, "efficient");
+        pen_format(&pen, good ? STYLE_GOOD : STYLE_HOT, " %s:", row->verdict);
+    }
+    pen_text(&pen, STYLE_PLAIN, " ");
+    pen_label(&pen, STYLE_STRONG, by == BY_FUNCTION && row->function ? row->function : name);
+    const char *const others[] = {place, g_strcmp0(module, place) ? module : NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+        if (others[i] && *others[i]) {
+            pen_text(&pen, STYLE_PLAIN, "  ");
+            pen_label(&pen, i ? STYLE_FAINT : STYLE_PLAIN, others[i]);
+        }
+    }
+    pen_text(&pen, STYLE_PLAIN, " ");
+    pen_repeat(&pen, STYLE_FAINT, rule, G_MAXINT);
+}
+
+/* The title has room only for the two ends of a chain of inlined calls. */
+static void draw_inlining(Area *area, const SourceFrame *frame)
+{
+    if (!frame || !frame->caller || !frame->caller->caller)
+        return;
+    g_autoptr(GString) chain = g_string_new("Inlined in");
+    for (frame = frame->caller; frame; frame = frame->caller) {
+        Row call = {.function = frame->function, .file = frame->file, .line = frame->line};
+        g_autofree char *name = label_name(&call, BY_FUNCTION);
+        g_autofree char *place = label_place(&call, BY_FUNCTION);
+        g_string_append_printf(chain, " %s (%s)%s", name, place, frame->caller ? ", in" : ".");
+    }
+    area_write_paragraph(area, STYLE_PLAIN, chain->str);
+}
+
+static void draw_figures(Area area, const Row *row, const Columns *shown)
+{
+    int line = 0;
+    Pen pen = area_pen(&area, line);
+    for (size_t i = 0; i < G_N_ELEMENTS(extra_metrics); i++) {
+        MetricId metric = extra_metrics[i];
+        if (isnan(row->values[metric]) || columns_have(shown, metric))
+            continue;
+        Figure figure = row_figure(row, metric);
+        if (pen_room(&pen) < 2 + text_cells(metrics[metric].title) + text_cells(figure.text))
+            pen = area_pen(&area, ++line);
+        pen_format(&pen, STYLE_ACCENT, " %s ", metrics[metric].title);
+        pen_format(&pen, figure_style(row, metric), "%s ", figure.text);
+    }
+}
+
+void details_draw(Screen *screen, Area area)
+{
+    const Item *item = screen_item(screen);
+    Area title = area_take_top(&area, 1);
+    Pen pen = area_pen(&title, 0);
+    if (!item || !item->row) {
+        pen_repeat(&pen, STYLE_FAINT, look_glyph(pen.look, "─", "-"), G_MAXINT);
+        return;
+    }
+    draw_title(pen, item->row, screen->page->by);
+    if (item->row->advice)
+        area_write_paragraph(&area, STYLE_PLAIN, item->row->advice);
+    draw_inlining(&area, item->row->frame);
+    draw_figures(area, item->row, &screen->layout.columns);
+}

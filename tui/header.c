@@ -1,0 +1,153 @@
+/* The top of the screen: what is profiled and how, its figures as a whole, and what to know. */
+#include "reports/labels.h"
+#include "tui/screen.h"
+
+#include <math.h>
+
+#define GAP "  "
+
+/* Leaves out what does not fit whole. */
+static bool begin_piece(Pen *pen, int cells)
+{
+    const char *gap = pen->x ? GAP : " ";
+    if ((int)strlen(gap) + cells > pen_room(pen))
+        return false;
+    pen_text(pen, STYLE_PLAIN, gap);
+    return true;
+}
+
+static void draw_piece(Pen *pen, Style style, const char *text)
+{
+    if (begin_piece(pen, text_cells(text)))
+        pen_text(pen, style, text);
+}
+
+static const char *thread_name(const Analysis *analysis, pid_t tid)
+{
+    for (guint i = 0; i < analysis->threads->len; i++) {
+        const Thread *thread = &g_array_index(analysis->threads, Thread, i);
+        if (thread->tid == tid && thread->name)
+            return thread->name;
+    }
+    return "?";
+}
+
+/* Whatever makes the figures be of less than the whole run as it stands. */
+static GPtrArray *badges_of(Screen *screen)
+{
+    const Filter *filter = &screen->filter;
+    const Place *place = screen_place(screen);
+    GPtrArray *badges = g_ptr_array_new_with_free_func(g_free);
+    if (screen->paused)
+        g_ptr_array_add(badges, g_strdup(" PAUSED "));
+    if (screen->recent)
+        g_ptr_array_add(badges, g_strdup(" last seconds "));
+    if (filter->from_ns || filter->to_ns) {
+        uint64_t end = filter->to_ns ? filter->to_ns : screen->page->analysis->to_ns;
+        g_autofree char *range =
+            label_name(&(Row){.from_ns = filter->from_ns, .to_ns = end}, BY_TIME);
+        g_ptr_array_add(badges, g_strdup_printf(" time %s ", range));
+    }
+    if (filter->tid)
+        g_ptr_array_add(badges, g_strdup_printf(" thread %s (%d) ",
+                                                thread_name(screen->page->analysis, filter->tid),
+                                                filter->tid));
+    if (filter->module) {
+        g_autofree char *module = label_name(&(Row){.module = filter->module}, BY_MODULE);
+        g_ptr_array_add(badges, g_strdup_printf(" module %s ", module));
+    }
+    if (*place->search)
+        g_ptr_array_add(badges, g_strdup_printf(" /%s ", place->search));
+    return badges;
+}
+
+static void draw_title(Screen *screen, Pen pen)
+{
+    const ProfileInfo *info = &screen->page->analysis->info;
+    g_autofree char *method = label_method(screen->page->analysis);
+    g_autoptr(GPtrArray) badges = badges_of(screen);
+    int reserved = (int)strlen(GAP) + text_cells(method);
+    for (guint i = 0; i < badges->len; i++)
+        reserved += (int)strlen(GAP) + text_cells(badges->pdata[i]);
+
+    pen_text(&pen, STYLE_STRONG, " ipcprof" GAP);
+    g_autofree char *pid = info->pid ? g_strdup_printf("pid %d ", info->pid) : g_strdup("");
+    g_autofree char *target = g_strconcat(pid, info->command, NULL);
+    Pen command = pen_take(&pen, MIN(text_cells(target), pen_room(&pen) - reserved));
+    pen_label(&command, STYLE_PLAIN, target);
+    if (reserved <= pen_room(&pen))
+        draw_piece(&pen, STYLE_ACCENT, method);
+    for (guint i = 0; i < badges->len; i++) {
+        pen_text(&pen, STYLE_PLAIN, GAP);
+        pen_label(&pen, STYLE_BADGE, badges->pdata[i]);
+    }
+}
+
+static void draw_facts(Screen *screen, Pen pen)
+{
+    g_autoptr(GPtrArray) facts = label_run_facts(screen->page->table);
+    for (guint i = 0; i < facts->len; i++)
+        draw_piece(&pen, STYLE_PLAIN, facts->pdata[i]);
+}
+
+/* `part` adds the stall bar's glyph, so that the summary is its legend too. */
+static void draw_total(Pen *pen, const Row *total, MetricId metric, const StallPart *part)
+{
+    if (isnan(total->values[metric]) && metric != METRIC_CPI)
+        return;
+    const char *glyph = part ? look_glyph(pen->look, part->unicode, part->ascii) : "";
+    g_autofree char *title = g_strdup_printf("%s%s ", part ? " " : "", metrics[metric].title);
+    Figure figure = row_figure(total, metric);
+    if (!begin_piece(pen, text_cells(glyph) + text_cells(title) + text_cells(figure.text)))
+        return;
+    pen_text(pen, part ? part->style : STYLE_PLAIN, glyph);
+    pen_text(pen, STYLE_ACCENT, title);
+    pen_text(pen, STYLE_STRONG, figure.text);
+}
+
+static void draw_summary(Screen *screen, Pen pen)
+{
+    const Row *total = &screen->page->table->total;
+    Figure margin = label_cpi_margin(total);
+    draw_total(&pen, total, METRIC_CPI, NULL);
+    if (*margin.text)
+        pen_format(&pen, STYLE_FAINT, "%s%s", look_glyph(pen.look, " ±", "+-"), margin.text);
+    for (const StallPart *part = stall_parts; part->metric != METRIC_COUNT; part++)
+        draw_total(&pen, total, part->metric, part);
+    const MetricId others[] = {METRIC_IPC, METRIC_CPU_USE, METRIC_IPS, METRIC_SAMPLES};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        draw_total(&pen, total, others[i], NULL);
+}
+
+static void draw_note(Screen *screen, Pen pen)
+{
+    g_autoptr(GPtrArray) notes = label_notes(screen->page->analysis);
+    g_autoptr(GPtrArray) warnings = label_warnings(screen->page->analysis);
+    if (!notes->len)
+        return;
+    pen_text(&pen, STYLE_PLAIN, " ");
+    bool whole = notes->len == 1 && text_cells(notes->pdata[0]) <= pen_room(&pen);
+    const char *more = whole ? "" : " (i: more)";
+    int cells = MIN(text_cells(notes->pdata[0]), pen_room(&pen) - text_cells(more));
+    Pen first = pen_take(&pen, cells);
+    pen_label(&first, warnings->len ? STYLE_NOTE : STYLE_FAINT, notes->pdata[0]);
+    pen_text(&pen, STYLE_FAINT, more);
+}
+
+/* From top to bottom, each with the least height of the screen at which it shows. */
+static const struct {
+    void (*draw)(Screen *screen, Pen pen);
+    int least_height;
+} header_lines[] = {{draw_title, 5}, {draw_facts, 14}, {draw_summary, 9}, {draw_note, 16}};
+
+void header_draw(Screen *screen, Area *area)
+{
+    int height = area->height;
+    for (size_t i = 0; i < G_N_ELEMENTS(header_lines); i++) {
+        if (height < header_lines[i].least_height)
+            continue;
+        Area line = area_take_top(area, 1);
+        if (screen->page)
+            header_lines[i].draw(screen, area_pen(&line, 0));
+    }
+}

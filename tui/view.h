@@ -1,0 +1,142 @@
+/*
+ * A view is a table of operations, in a file of its own. A worker thread has it build a Page, and
+ * the screen's thread has it draw the part of that page which is in sight.
+ */
+#pragma once
+
+#include "reports/calls.h"
+#include "tui/keys.h"
+#include "tui/tui.h"
+
+#define SEARCH_SIZE 128
+#define NO_ITEM G_MAXUINT
+
+typedef struct Screen Screen;
+typedef struct View View;
+
+/* What a view was opened on. It holds nothing that dies with an analysis. */
+typedef struct {
+    const Image *image;
+    const Function *function;
+    const SourceFrame *frame; /* the line to start at, or NULL */
+    uint64_t address;         /* the instruction to start at, or 0 */
+    const char *name, *module;
+    uint64_t node; /* the key of a flame graph's root, or 0 */
+} Subject;
+
+/* Where the user is in one view. */
+typedef struct {
+    const View *view;
+    unsigned id;
+    Subject subject;
+    MetricId sort;
+    bool reversed;
+    char search[SEARCH_SIZE];
+    guint cursor, top; /* items */
+    int shift;         /* cells scrolled sideways */
+    bool anchored;     /* the cursor stays with `key`; until then, at the page's start */
+    uint64_t key;
+    bool marked; /* a range is being selected, from the key `mark` */
+    uint64_t mark;
+} Place;
+
+/* Everything that a page depends on. */
+typedef struct {
+    Place place;
+    Filter filter;
+    bool recent;       /* only the last seconds, unless the filter has a range */
+    uint64_t until_ns; /* when the display was paused, or 0 */
+    unsigned zeroed;   /* how often the profile was cleared */
+    int width;
+    const TuiOptions *options;
+} Query;
+
+/* Something that the cursor can be on. */
+typedef struct {
+    uint64_t key;     /* the same from one refresh to the next */
+    const Row *row;   /* or NULL */
+    const char *text; /* or NULL */
+    uint32_t depth;
+    Style style;
+    bool inert; /* the cursor skips it */
+} Item;
+
+typedef struct {
+    Query query;
+    const Analysis *analysis;
+    const Table *table; /* the view's first, or one without rows: the header shows its total */
+    RowKind by;         /* how the items' rows are labelled */
+    GArray *items;      /* Item */
+    guint start;        /* where the cursor begins */
+    const char *empty;  /* what to say if there are no items; NULL for the usual */
+    uint64_t known;     /* a bit for each MetricId that some item has */
+    void *state;        /* the view's own */
+    GPtrArray *tables;  /* these two own what the items point to */
+    GStringChunk *texts;
+} Page;
+
+struct View {
+    const char *title;
+    const char *help; /* NULL keeps it out of the help */
+    RowKind by;
+    MetricId sort; /* at first */
+    bool sortable;
+    bool whole_run; /* it ignores the range of time that the others are zoomed to */
+    bool is_text;   /* it scrolls without a cursor, and has no details below it */
+    const Hint *hints;
+
+    void (*build)(Page *page);
+    void (*draw)(Screen *screen, Area area);
+
+    /* The rest are optional. `act` returns false to leave the action to the screen. */
+    void (*release)(void *state);
+    const MetricId *(*columns)(const Page *page); /* instead of label_columns() */
+    bool (*act)(Screen *screen, Action action);
+    guint (*find)(const Page *page, uint64_t key);  /* instead of the item with that very key */
+    guint (*item_at)(Screen *screen, int y, int x); /* for clicks outside the list */
+};
+
+extern const View functions_view, lines_view, loops_view, instructions_view, threads_view,
+    modules_view, callers_view, calls_view, flame_view, timeline_view, source_view, assembly_view,
+    output_view, notes_view, help_view;
+
+/* The views that have a tab, in order, ended by NULL. The last is only for a launched command. */
+extern const View *const tab_views[];
+
+/* Analyses the profile anew if `analysis` is NULL. */
+Page *page_new(const Query *query, const Analysis *analysis);
+void page_free(Page *page);
+
+/* Whether one analysis serves both. */
+bool query_same_scope(const Query *a, const Query *b);
+
+static inline Item *page_item(const Page *page, guint index)
+{
+    return &g_array_index(page->items, Item, index);
+}
+
+/* Copies the item and its text. */
+void page_add(Page *page, Item item);
+
+/* Takes the table, sorts it as the user asked, and returns it. */
+Table *page_keep_table(Page *page, Table *table);
+
+/* Whether the text, which may be NULL, holds what the user searches for. Capitals must match. */
+bool place_matches(const Place *place, const char *text);
+
+uint64_t key_mix(uint64_t key, uint64_t part);
+
+/* Helpers for views that list a table's rows; see view_table.c. */
+extern const Hint table_hints[];
+void page_add_row(Page *page, const Row *row, uint32_t depth); /* if it matches the search */
+void table_view_build(Page *page);
+void table_view_draw(Screen *screen, Area area);
+
+/* The tree of calls; or NULL, and the page says that there are no stacks. */
+CallNode *page_call_tree(Page *page);
+
+/* Helpers for views of text; see view_text.c. */
+extern const Hint text_hints[];
+void page_add_heading(Page *page, const char *heading);
+void page_add_paragraph(Page *page, Style style, const char *term, const char *text);
+void text_view_draw(Screen *screen, Area area);

@@ -1,0 +1,101 @@
+/* Every function on the stacks with its total share, and one function's callers and callees. */
+#include "tui/screen.h"
+
+static const Hint hints[] = {
+    {ACTION_OPEN, "callers"},   {ACTION_BACK, "back"},     {ACTION_ASSEMBLY, "asm"},
+    {ACTION_SORT_NEXT, "sort"}, {ACTION_SEARCH, "filter"}, {ACTION_NONE, NULL},
+};
+
+static const MetricId *columns(G_GNUC_UNUSED const Page *page)
+{
+    static const MetricId wanted[] = {
+        METRIC_TOTAL_SHARE,  METRIC_SHARE,         METRIC_CPI,
+        METRIC_MEMORY_BOUND, METRIC_BACKEND_BOUND, METRIC_FRONTEND_BOUND,
+        METRIC_IPC,          METRIC_SAMPLES,       METRIC_COUNT};
+    return wanted;
+}
+
+CallNode *page_call_tree(Page *page)
+{
+    if (page->analysis->info.has_stacks)
+        return call_tree_new(page->analysis);
+    page->empty = "This profile has no call stacks. Record with -g to collect them.";
+    return NULL;
+}
+
+static const GPtrArray *rows_of(Page *page, const CallNode *root, CallRelation relation)
+{
+    const Subject *subject = &page->query.place.subject;
+    Table *table = calls_table_new(page->analysis, root, relation, subject->name, subject->module);
+    return page_keep_table(page, table)->rows;
+}
+
+static void build_all(Page *page)
+{
+    g_autoptr(CallNode) root = page_call_tree(page);
+    const GPtrArray *rows = root ? rows_of(page, root, CALLS_ALL) : NULL;
+    for (guint i = 0; rows && i < rows->len; i++)
+        page_add_row(page, rows->pdata[i], 0);
+}
+
+static void add_section(Page *page, const char *heading, const GPtrArray *rows)
+{
+    guint first = page->items->len;
+    page_add(page, (Item){.text = heading, .inert = true});
+    for (guint i = 0; i < rows->len; i++)
+        page_add_row(page, rows->pdata[i], 0);
+    for (guint i = first; i < page->items->len; i++) /* a function can be in several sections */
+        page_item(page, i)->key = key_mix(page_item(page, i)->key, (uintptr_t)heading);
+}
+
+static const Row *find_subject(const GPtrArray *rows, const Subject *subject)
+{
+    for (guint i = 0; i < rows->len; i++) {
+        const Row *row = rows->pdata[i];
+        if (row->function == subject->name && row->module == subject->module)
+            return row;
+    }
+    return NULL;
+}
+
+static void build_one(Page *page)
+{
+    g_autoptr(CallNode) root = page_call_tree(page);
+    if (!root)
+        return;
+    const Row *row = find_subject(rows_of(page, root, CALLS_ALL), &page->query.place.subject);
+    if (!row) {
+        page->empty = "This function is on no stack in this part of the profile.";
+        return;
+    }
+    add_section(page, "Callers, with the function's figures when called from each",
+                rows_of(page, root, CALLS_CALLERS));
+    page_add(page, (Item){.text = "The function; Enter opens its source", .inert = true});
+    page->start = page->items->len;
+    page_add(page, (Item){.key = 1, .row = row, .style = STYLE_STRONG});
+    add_section(page, "Callees", rows_of(page, root, CALLS_CALLEES));
+}
+
+static bool act(Screen *screen, Action action)
+{
+    const Item *item = screen_item(screen);
+    const Place *place = screen_place(screen);
+    if (action != ACTION_OPEN || !item || !item->row ||
+        (place->view == &calls_view && place->cursor == screen->page->start))
+        return false;
+    screen_open(screen, &calls_view,
+                (Subject){.name = item->row->function, .module = item->row->module});
+    return true;
+}
+
+#define CALLERS_VIEW                                                                     \
+    .title = "Callers", .by = BY_FUNCTION, .sort = METRIC_TOTAL_SHARE, .sortable = true, \
+    .hints = hints, .draw = table_view_draw, .columns = columns, .act = act
+
+const View callers_view = {
+    CALLERS_VIEW,
+    .help = "Every function on the stacks (-g). Enter shows its callers and callees.",
+    .build = build_all,
+};
+
+const View calls_view = {CALLERS_VIEW, .build = build_one};

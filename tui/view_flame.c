@@ -1,0 +1,235 @@
+/* A flame graph that hangs from its root: callers above, callees below, as wide as their cycles. */
+#include "reports/labels.h"
+#include "tui/screen.h"
+
+#include <math.h>
+
+/* Narrower than a cell on any screen. */
+#define LEAST_WIDTH 0.002
+#define MAX_BOXES 50000
+
+static const Hint hints[] = {
+    {ACTION_OPEN, "zoom"},    {ACTION_BACK, "back"},     {ACTION_COLOUR, "colour"},
+    {ACTION_ASSEMBLY, "asm"}, {ACTION_SEARCH, "search"}, {ACTION_NONE, NULL},
+};
+
+typedef struct {
+    MetricId metric;
+    double steps[HEAT_STEPS - 1]; /* where each warmer colour begins */
+} Palette;
+
+static const Palette palettes[] = {
+    {METRIC_CPI, {0.5, 1, 2, 4}},
+    {METRIC_MEMORY_BOUND, {0.1, 0.25, 0.5, 0.75}},
+};
+
+/* The state is an array of these, beside the items. Both are in breadth-first order. */
+typedef struct {
+    double left, right; /* parts of the width */
+    guint parent, first_child;
+} Box;
+
+typedef struct {
+    const CallNode *node;
+    uint64_t key;
+} KeyedNode;
+
+static const Box *box_at(const Page *page, guint index)
+{
+    return &g_array_index((GArray *)page->state, Box, index);
+}
+
+static KeyedNode child_of(KeyedNode parent, guint index)
+{
+    const CallNode *node = parent.node->children->pdata[index];
+    uint64_t identity = key_mix((uintptr_t)node->name, (uintptr_t)node->image + node->inlined);
+    return (KeyedNode){node, key_mix(parent.key, identity)};
+}
+
+/* The node that the user zoomed to, or else the root. */
+static KeyedNode find_top(const CallNode *root, uint64_t key)
+{
+    g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(KeyedNode));
+    g_array_append_vals(queue, &(KeyedNode){root, 0}, 1);
+    for (guint i = 0; i < queue->len; i++) {
+        KeyedNode next = g_array_index(queue, KeyedNode, i);
+        if (next.key == key)
+            return next;
+        for (guint j = 0; j < next.node->children->len; j++)
+            g_array_append_vals(queue, (KeyedNode[]){child_of(next, j)}, 1);
+    }
+    return (KeyedNode){root, 0};
+}
+
+static void add_box(Page *page, GArray *nodes, KeyedNode keyed, Box box, uint32_t depth)
+{
+    const CallNode *node = keyed.node;
+    Row *row = row_new(page->analysis, &node->total);
+    row->function = node->parent ? node->name : "all";
+    row->module = node->image ? node->image->path : NULL;
+    row->owner = node->owner;
+    g_ptr_array_add(page->table->rows, row);
+    g_autofree char *label = frame_label(row->function, node->image);
+    g_autofree char *text = label_short_name(label);
+    page_add(page, (Item){.key = keyed.key, .row = row, .text = text, .depth = depth});
+    g_array_append_val((GArray *)page->state, box);
+    g_array_append_val(nodes, keyed);
+}
+
+static void add_children(Page *page, GArray *nodes, guint parent, double all_cycles)
+{
+    KeyedNode caller = g_array_index(nodes, KeyedNode, parent);
+    double left = box_at(page, parent)->left;
+    for (guint i = 0; i < caller.node->children->len && nodes->len < MAX_BOXES; i++) {
+        KeyedNode callee = child_of(caller, i);
+        double width = callee.node->total.cycles / all_cycles;
+        if (width < LEAST_WIDTH)
+            break;
+        if (i == 0)
+            g_array_index((GArray *)page->state, Box, parent).first_child = nodes->len;
+        add_box(page, nodes, callee, (Box){left, left + width, parent, NO_ITEM},
+                page_item(page, parent)->depth + 1);
+        left += width;
+    }
+}
+
+static void build(Page *page)
+{
+    g_autoptr(CallNode) root = page_call_tree(page);
+    if (!root || root->total.cycles <= 0)
+        return;
+    KeyedNode top = find_top(root, page->query.place.subject.node);
+    g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(KeyedNode));
+    page->state = g_array_new(FALSE, FALSE, sizeof(Box));
+    page_keep_table(page, table_new_empty(page->analysis, BY_FUNCTION));
+    add_box(page, nodes, top, (Box){0, 1, NO_ITEM, NO_ITEM}, 0);
+    for (guint i = 0; i < nodes->len && top.node->total.cycles > 0; i++)
+        add_children(page, nodes, i, top.node->total.cycles);
+    const Place *place = &page->query.place;
+    for (guint i = nodes->len; *place->search && i-- > 0;) {
+        if (place_matches(place, page_item(page, i)->text))
+            page->start = i;
+    }
+}
+
+static void release(void *boxes)
+{
+    g_array_unref(boxes);
+}
+
+static Style heat_style(const Palette *palette, const Row *row)
+{
+    double value = row->values[palette->metric];
+    int step = 0;
+    while (step < HEAT_STEPS - 1 && value >= palette->steps[step])
+        step++;
+    return isnan(value) ? STYLE_HEAT_UNKNOWN : STYLE_HEAT + step;
+}
+
+static void draw_legend(Pen pen, const Palette *palette)
+{
+    Unit unit = metrics[palette->metric].unit;
+    pen_format(&pen, STYLE_PLAIN, " Coloured by %s ", metrics[palette->metric].title);
+    pen_format(&pen, STYLE_HEAT, " <%s ", unit_figure(unit, palette->steps[0]).text);
+    for (int step = 1; step < HEAT_STEPS; step++)
+        pen_format(&pen, STYLE_HEAT + step, " %s+ ",
+                   unit_figure(unit, palette->steps[step - 1]).text);
+    pen_text(&pen, STYLE_HEAT_UNKNOWN, " unknown ");
+}
+
+static int cell_of(double part, int width)
+{
+    return (int)lround(part * width);
+}
+
+static void draw_box(Screen *screen, const Area *area, guint index)
+{
+    const Item *item = page_item(screen->page, index);
+    const Box *box = box_at(screen->page, index);
+    const Place *place = screen_place(screen);
+    const Palette *palette = &palettes[screen->colour_by_memory];
+    Pen line = area_pen(area, (int)item->depth - (int)place->top);
+    pen_take(&line, MIN(cell_of(box->left, area->width), area->width - 1));
+    int cells = cell_of(box->right, area->width) - cell_of(box->left, area->width);
+    Pen pen = pen_take(&line, MAX(cells, index == place->cursor));
+    pen.selected = index == place->cursor;
+    bool faded = *place->search && !place_matches(place, item->text);
+    Style style = faded ? STYLE_FAINT : heat_style(palette, item->row);
+    pen_text(&pen, style, look_glyph(pen.look, "▏", "|"));
+    pen_label(&pen, style, item->text);
+    Figure figure = row_figure(item->row, palette->metric);
+    if (!isnan(item->row->values[palette->metric]) && pen_room(&pen) > text_cells(figure.text) + 1)
+        pen_format(&pen, style, "  %s", figure.text);
+    pen_repeat(&pen, style, " ", G_MAXINT);
+}
+
+/* The place's `top` is the first depth in sight. */
+static void draw(Screen *screen, Area area)
+{
+    Area legend = area_take_top(&area, area.height > 2);
+    draw_legend(area_pen(&legend, 0), &palettes[screen->colour_by_memory]);
+    screen->layout.body = area;
+    Place *place = screen_place(screen);
+    const Page *page = screen->page;
+    gint64 depth = page_item(page, place->cursor)->depth, margin = area.height / 4;
+    place->top = MAX(0, CLAMP(place->top, depth + margin - area.height + 1, depth - margin));
+    for (guint i = 0; i < page->items->len; i++) {
+        if (page_item(page, i)->depth - place->top < (guint)area.height)
+            draw_box(screen, &area, i);
+    }
+    draw_box(screen, &area, place->cursor); /* on top, in case it is too narrow for a cell */
+}
+
+static guint item_at(Screen *screen, int y, int x)
+{
+    const Page *page = screen->page;
+    const Area *area = &screen->layout.body;
+    for (guint i = 0; y >= area->top && y < area->top + area->height && i < page->items->len; i++) {
+        if (page_item(page, i)->depth == screen_place(screen)->top + (y - area->top) &&
+            x >= cell_of(box_at(page, i)->left, area->width) &&
+            x < cell_of(box_at(page, i)->right, area->width))
+            return i;
+    }
+    return NO_ITEM;
+}
+
+static void step_sideways(Screen *screen, guint next)
+{
+    const Page *page = screen->page;
+    if (next < page->items->len && page_item(page, next)->depth == screen_item(screen)->depth)
+        screen_select(screen, next);
+}
+
+static bool act(Screen *screen, Action action)
+{
+    const Item *item = screen_item(screen);
+    guint cursor = screen_place(screen)->cursor;
+    if (!item)
+        return false;
+    if (action == ACTION_UP)
+        screen_select(screen, box_at(screen->page, cursor)->parent);
+    else if (action == ACTION_DOWN)
+        screen_select(screen, box_at(screen->page, cursor)->first_child);
+    else if (action == ACTION_LEFT || action == ACTION_RIGHT)
+        step_sideways(screen, action == ACTION_LEFT ? cursor - 1 : cursor + 1);
+    else if (action == ACTION_COLOUR)
+        screen->colour_by_memory = !screen->colour_by_memory;
+    else if (action == ACTION_OPEN && cursor > 0)
+        screen_open(screen, &flame_view, (Subject){.node = item->key});
+    else
+        return false;
+    return true;
+}
+
+const View flame_view = {
+    .title = "Flame",
+    .help = "The call stacks (-g): each box is as wide as its cycles, with its callees below it. "
+            "Enter zooms to a box, and once more opens its source.",
+    .by = BY_FUNCTION,
+    .hints = hints,
+    .build = build,
+    .draw = draw,
+    .release = release,
+    .act = act,
+    .item_at = item_at,
+};

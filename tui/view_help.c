@@ -1,0 +1,40 @@
+/* The help, put together from the tables of keys, views and metrics. */
+#include "tui/columns.h"
+
+static const struct {
+    const char *term, *text;
+} notation[] = {
+    {"1.42", "Measured."},
+    {"~1.42", "Estimated: extrapolated from replay, modelled, or from a stand-in event."},
+    {"-", "Unknown, which is never shown as 0."},
+    {"1.42 +-.05", "Half the width of the CPI's 95% interval."},
+    {"dimmed", "The row rests on few samples, or its interval is wide."},
+    {"stalls", "Where the issue slots went, in the glyphs of the summary above: useful work, "
+               "frontend, bad speculation, the backend's core part and its memory part. "
+               "Dots are unknown."},
+};
+
+static void build(Page *page)
+{
+    page_add_heading(page, "Reading the figures (keys and views follow)");
+    for (size_t i = 0; i < G_N_ELEMENTS(notation); i++)
+        page_add_paragraph(page, STYLE_PLAIN, notation[i].term, notation[i].text);
+    page_add_heading(page, "Columns");
+    for (MetricId metric = 0; metric < METRIC_COUNT; metric++)
+        page_add_paragraph(page, STYLE_PLAIN, metrics[metric].title, metrics[metric].help);
+    page_add_heading(page, "Keys");
+    for (Action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
+        page_add_paragraph(page, STYLE_PLAIN, key_bindings[action].names,
+                           key_bindings[action].help);
+    page_add_heading(page, "Views");
+    for (const View *const *view = tab_views; *view; view++)
+        page_add_paragraph(page, STYLE_PLAIN, (*view)->title, (*view)->help);
+}
+
+const View help_view = {
+    .title = "Help",
+    .is_text = true,
+    .hints = text_hints,
+    .build = build,
+    .draw = text_view_draw,
+};
