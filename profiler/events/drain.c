@@ -10,7 +10,7 @@
 
 #define PASS_MS 10
 /* The kernel stamps a record this long, at most, before it can be read. */
-#define WRITING_NS UINT64_C(2000000)
+#define WRITING_NS (2 * NS_PER_MS)
 /* Past this, samples are dropped. Mappings name later samples, so they get as much again. */
 #define QUEUE_BYTES ((size_t)64 << 20)
 #define ALL_RINGS_BYTES ((size_t)256 << 20)

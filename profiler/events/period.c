@@ -14,6 +14,10 @@
 #define CYCLE_PERIODS_PER_LOOK 50
 #define SLOW_LOOKS_BEFORE_CHANGE 3
 #define SMALLEST_CHANGE 1.5
+/* A miss or a flush stands for many lost cycles, and is sampled that much more often. */
+#define CYCLES_PER_MISS 128
+#define CYCLES_PER_FLUSH 16
+#define MOST_CROWDING 3
 
 static bool is_prime(uint64_t number)
 {
@@ -43,6 +47,23 @@ static double period_at(uint64_t cycle_period, double ipc)
 uint64_t period_of_instructions(uint64_t cycle_period)
 {
     return period_near(period_at(cycle_period, 1));
+}
+
+static double events_per_cycle(Role role, double width)
+{
+    if (role == ROLE_CACHE_MISSES || role == ROLE_BRANCH_MISSES)
+        return 1.0 / CYCLES_PER_MISS;
+    if (role == ROLE_FLUSHES)
+        return 1.0 / CYCLES_PER_FLUSH;
+    return role >= ROLE_SLOTS && role <= ROLE_SIBLING_SLOTS ? width : 1;
+}
+
+uint64_t period_of_role(Role role, uint64_t cycle_period, double width, double crowding)
+{
+    double detuning = 1 + 0.007 * role;
+    /* An event that runs only part of the time can afford more samples while it does. */
+    return period_near(cycle_period * events_per_cycle(role, width) * detuning /
+                       CLAMP(crowding, 1, MOST_CROWDING));
 }
 
 uint64_t period_steer(Steering *steering, uint64_t cycle_period, uint64_t cycles,

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "profiler/events/role.h"
+
 #include <stdint.h>
 
 /* The first prime from there on, so that sampling does not lock on to a loop. */
@@ -12,8 +14,10 @@ uint64_t period_near(double events);
 /* Where the instructions' period starts, before the code's speed is known. */
 uint64_t period_of_instructions(uint64_t cycle_period);
 
-/* Follows the speed of the code, so that slow code gets enough samples and fast code not too many.
- */
+/* For stalls and misses. `crowding` is the number of such events per counter. */
+uint64_t period_of_role(Role role, uint64_t cycle_period, double width, double crowding);
+
+/* Follows the code's speed, so that slow code gets enough samples and fast code not too many. */
 typedef struct {
     uint64_t period;               /* in use */
     uint64_t cycles, instructions; /* since the last look */

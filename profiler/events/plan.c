@@ -1,5 +1,6 @@
 #include "profiler/events/plan.h"
 
+#include "profiler/events/counters.h"
 #include "profiler/events/refusal.h"
 #include "symbolize/error.h"
 
@@ -7,7 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NS_PER_SECOND UINT64_C(1000000000)
 #define SHORTEST_CLOCK_PERIOD_NS UINT64_C(10000) /* the kernel's */
 #define SAMPLE_HEAD_BYTES 384U                   /* the fixed fields and the registers */
 #define CALL_CHAIN_BYTES 1100U                   /* at the default perf_event_max_stack */
@@ -51,22 +51,17 @@ void plan_add_tracking(const Plan *plan, struct perf_event_attr *attr)
     attr->build_id = plan->has_build_ids;
 }
 
-int plan_try(const Plan *plan, const struct perf_event_attr *attr)
-{
-    struct perf_event_attr idle = *attr;
-    idle.disabled = 1;
-    int fd = plan->kernel->open(plan->kernel, &idle, 0, -1, -1);
-    if (fd < 0)
-        return errno;
-    close(fd);
-    return 0;
-}
-
+/* Returns 0 or an errno. */
 static int try_features(const Plan *plan)
 {
     struct perf_event_attr attr = plan_attr(plan, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
     plan_add_tracking(plan, &attr);
-    return plan_try(plan, &attr);
+    attr.disabled = 1;
+    int fd = plan->kernel->open(plan->kernel, &attr, 0, -1, -1);
+    if (fd < 0)
+        return errno;
+    close(fd);
+    return 0;
 }
 
 /* Starts with the least that can be asked, and keeps each addition that the kernel accepts. */
@@ -122,12 +117,11 @@ Plan *plan_new(const SamplerOptions *options, GError **error)
     }
     if (!find_features(plan, error))
         return NULL;
-    if (options->counters) {
-        fail_as(error, ERROR_UNSUPPORTED, "this machine has no hardware counters");
+    if (!options->counters)
+        plan_add_core(plan, &(CoreType){.family = "generic", .title = "timer"},
+                      g_array_ref(plan->cpus));
+    else if (!counters_plan(plan, error))
         return NULL;
-    }
-    plan_add_core(plan, &(CoreType){.family = "generic", .title = "generic"},
-                  g_array_ref(plan->cpus));
     return g_steal_pointer(&plan);
 }
 

@@ -33,7 +33,8 @@ typedef struct {
     GArray *cpus; /* int */
     Channel channels[PLAN_MAX_CHANNELS];
     uint32_t channel_count;
-    uint32_t core_type; /* the profile's index */
+    uint32_t smt_channel; /* counts a clock, and the next the part without the sibling; or 0 */
+    uint32_t core_type;   /* the profile's index */
 } CorePlan;
 
 typedef struct {
@@ -64,6 +65,3 @@ void plan_add_tracking(const Plan *plan, struct perf_event_attr *attr);
 
 /* Adds a kind of core that has only its clock so far. Takes `cpus`. */
 CorePlan *plan_add_core(Plan *plan, const CoreType *type, GArray *cpus);
-
-/* Opens an event on the calling thread and closes it again. Returns 0 or an errno. */
-int plan_try(const Plan *plan, const struct perf_event_attr *attr);

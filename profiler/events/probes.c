@@ -212,13 +212,13 @@ void probes_free(Probes *probes)
     g_free(probes);
 }
 
-void probes_disable(const Probes *probes, const Channel *channel)
+void probes_disable(const Probes *probes)
 {
     const Kernel *kernel = probes->plan->kernel;
     for (guint i = 0; i < probes->all->len; i++) {
         const Probe *probe = probes->all->pdata[i];
         for (const Tap *tap = probe->taps; tap < probe->taps + probe->core->channel_count; tap++)
-            if (tap->fd >= 0 && !tap->channel->grouped && (!channel || tap->channel == channel))
+            if (tap->fd >= 0 && !tap->channel->grouped)
                 kernel->control(kernel, tap->fd, PERF_EVENT_IOC_DISABLE, 0);
     }
 }

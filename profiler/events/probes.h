@@ -38,5 +38,5 @@ typedef struct {
 Probes *probes_open(Plan *plan, const Target *target, const Drain *drain, GError **error);
 void probes_free(Probes *probes);
 
-/* Stops one channel, or all if it is NULL. Their totals can still be read. */
-void probes_disable(const Probes *probes, const Channel *channel);
+/* Stops all events. Their totals can still be read. */
+void probes_disable(const Probes *probes);

@@ -24,6 +24,7 @@ static const char *const names[ROLE_COUNT] = {
     [ROLE_RECOVERY_CYCLES] = "recovery-cycles",
     [ROLE_FRONTEND_CYCLES] = "frontend-cycles",
     [ROLE_BACKEND_CYCLES] = "backend-cycles",
+    [ROLE_STALLED_CYCLES] = "stalled-cycles",
     [ROLE_LOAD_CYCLES] = "load-cycles",
     [ROLE_STORE_CYCLES] = "store-cycles",
     [ROLE_ONE_PORT_CYCLES] = "one-port-cycles",

@@ -10,7 +10,7 @@ typedef enum {
     ROLE_INSTRUCTIONS,
     ROLE_CACHE_MISSES,
     ROLE_BRANCH_MISSES,
-    /* Terms of the top-down formulas follow. A slot is the chance to issue one operation. */
+    /* Terms of the top-down formulas follow: first those in slots, or chances to issue an op. */
     ROLE_SLOTS,
     ROLE_RETIRED_OPS,
     ROLE_ISSUED_OPS, /* on the wrong path too */
@@ -25,7 +25,8 @@ typedef enum {
     ROLE_RECOVERY_CYCLES,
     ROLE_FRONTEND_CYCLES,
     ROLE_BACKEND_CYCLES,
-    ROLE_LOAD_CYCLES, /* stalled on a load */
+    ROLE_STALLED_CYCLES, /* in which nothing was executed, or nothing retired */
+    ROLE_LOAD_CYCLES,    /* stalled on a load */
     ROLE_STORE_CYCLES,
     ROLE_ONE_PORT_CYCLES, /* in which just one operation was executed */
     ROLE_TWO_PORT_CYCLES,

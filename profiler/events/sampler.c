@@ -113,10 +113,10 @@ static bool admit(Sampler *sampler, const Tap *tap, Record *record)
         return true;
     case RECORD_LOST:
         sampler->tally.lost += record->lost;
-        return false;
+        return true;
     case RECORD_THROTTLE:
         sampler->tally.throttled++;
-        return false;
+        return true;
     default:
         return record->kind != RECORD_IGNORED;
     }
@@ -150,7 +150,7 @@ void sampler_update_profile(Sampler *sampler)
 
 void sampler_stop(Sampler *sampler)
 {
-    probes_disable(sampler->probes, NULL);
+    probes_disable(sampler->probes);
     drain_stop(sampler->drain);
     sampler->stopped = true;
 }

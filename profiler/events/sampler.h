@@ -32,13 +32,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 /*
  * Waits up to `timeout_ms` for records, and passes on those that are ready, in time order and no
  * later than about 20 ms after they happened. Times are CLOCK_MONOTONIC. For one thread at a time.
- * Records of loss and throttling are not passed on: sampler_update_profile() counts them.
+ * The sampler itself counts the records of loss and throttling among them.
  */
 void sampler_deliver(Sampler *sampler, unsigned timeout_ms, RecordFn deliver, void *context);
 
 /*
  * Brings the CPU time, the events' scales and the loss up to date; under counters, the clock too.
- * Call it about ten times a second from any one thread, and once after the last delivery.
+ * Call it a few times a second from any one thread, and once after the last delivery.
  */
 void sampler_update_profile(Sampler *sampler);
 

@@ -7,6 +7,9 @@
 #define READING_BUDGET 50
 /* By then the kernel has offered every event a counter several times. */
 #define PATIENCE_NS 500e6
+#define SILENCE_NS 10e6
+/* Above this, the sibling thread counts as idle. */
+#define ALONE_SHARE 0.97
 /* Events are opened and read one after the other, so their times differ a little. */
 #define SAME_TIME_SHARE 0.005
 #define SAME_TIME_NS 200e3
@@ -44,11 +47,18 @@ void totals_free(Totals *totals)
     g_free(totals);
 }
 
+/* A pinned event that once found no counter stays off, and unreadable, until it is enabled. */
+static bool revive(const Kernel *kernel, const Tap *tap, Reading *reading)
+{
+    return kernel->control(kernel, tap->fd, PERF_EVENT_IOC_ENABLE, 0) == 0 &&
+           kernel_read_event(kernel, tap->fd, reading);
+}
+
 /* What an event has counted since it was last read. */
 static Reading read_tap(const Kernel *kernel, Tap *tap)
 {
     Reading now, before = tap->last;
-    if (tap->fd < 0 || !kernel_read_event(kernel, tap->fd, &now))
+    if (tap->fd < 0 || !(kernel_read_event(kernel, tap->fd, &now) || revive(kernel, tap, &now)))
         return (Reading){0};
     /* A total can dip while an ending thread's share moves to the event that it inherited. */
     tap->last = (Reading){MAX(now.value, before.value), MAX(now.running_ns, before.running_ns),
@@ -100,6 +110,36 @@ static double scaled_total(const CorePlan *core, const Sum *sums, uint32_t chann
     return sums[channel].value * scale_of(core, sums, channel);
 }
 
+/* Interrupts alone make these count, whatever the code. */
+static bool cannot_be_zero(Role role)
+{
+    return (role >= ROLE_SLOTS && role <= ROLE_BACKEND_SLOTS) || role == ROLE_FRONTEND_CYCLES ||
+           role == ROLE_BACKEND_CYCLES || role == ROLE_STALLED_CYCLES;
+}
+
+/* Why the event's samples say nothing, or NULL. */
+static const char *fault_of(Role role, Sum own, double all_ns)
+{
+    if (own.running_ns == 0 && all_ns >= PATIENCE_NS)
+        return "it never got a counter: another profiler or the NMI watchdog holds them";
+    if (own.running_ns == 0 && all_ns > 0)
+        return "the target ran too briefly for it to get its turn on a counter";
+    if (own.value == 0 && own.running_ns >= SILENCE_NS && cannot_be_zero(role))
+        return "it counts nothing; a hypervisor may withhold it";
+    return NULL;
+}
+
+/* Two threads of a core share its slots for as long as both are active. */
+static void update_width(const CorePlan *core, const Sum *sums, Profile *profile)
+{
+    double ticks = scaled_total(core, sums, core->smt_channel);
+    if (ticks == 0 || sums[core->smt_channel + 1].running_ns == 0)
+        return;
+    double alone = scaled_total(core, sums, core->smt_channel + 1) / ticks;
+    profile->core_types[core->core_type].width =
+        core->type.width * (alone > ALONE_SHARE ? 1 : (1 + alone) / 2);
+}
+
 static void update_events(const CorePlan *core, const Sum *sums, Profile *profile)
 {
     double ran_ns = sums[CHANNEL_CLOCK].running_ns;
@@ -109,14 +149,10 @@ static void update_events(const CorePlan *core, const Sum *sums, Profile *profil
             continue;
         Event *event = profile_event_at(profile, channel->event);
         event->scale = scale_of(core, sums, i);
-        if (sums[i].running_ns > 0 || ran_ns == 0)
-            event->unavailable = NULL;
-        else if (ran_ns < PATIENCE_NS)
-            event->unavailable = profile_intern(profile, "it has not had its turn on a counter");
-        else
-            event->unavailable = profile_intern(
-                profile, "it never got a counter: another profiler or the NMI watchdog holds them");
+        event->unavailable = profile_intern(profile, fault_of(channel->role, sums[i], ran_ns));
     }
+    if (core->smt_channel)
+        update_width(core, sums, profile);
 }
 
 /* Sets the clock and returns the CPU time to which the counted cycles belong. */
@@ -179,7 +215,7 @@ static uint64_t own_cpu_ns(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
 void totals_update(Totals *totals, const Tally *tally, uint64_t dropped, bool last,

@@ -1,0 +1,92 @@
+#include "profiler/events/pmu.h"
+
+#define DEVICES "sys/bus/event_source/devices"
+#define MIDR "sys/devices/system/cpu/cpu%d/regs/identification/midr_el1"
+
+static int first_cpu(const Pmu *pmu)
+{
+    return g_array_index(pmu->cpus, int, 0);
+}
+
+static bool contains(const GArray *cpus, int cpu)
+{
+    for (guint i = 0; i < cpus->len; i++)
+        if (g_array_index(cpus, int, i) == cpu)
+            return true;
+    return false;
+}
+
+/* Only core PMUs have a `cpus` file, except for the one that serves all of a uniform x86. */
+static GArray *cpus_of(const Kernel *kernel, const char *name, const GArray *online)
+{
+    g_autoptr(GArray) own = kernel_cpus(kernel, DEVICES "/%s/cpus", name);
+    bool all = own->len == 0 && g_str_equal(name, "cpu");
+    GArray *cpus = g_array_new(FALSE, FALSE, sizeof(int));
+    for (guint i = 0; i < online->len; i++)
+        if (all || contains(own, g_array_index(online, int, i)))
+            g_array_append_val(cpus, g_array_index(online, int, i));
+    return cpus;
+}
+
+static CpuId identify(const Kernel *kernel, const Pmu *pmu)
+{
+    if (g_str_has_prefix(pmu->name, "armv"))
+        return cpu_id_of_midr(kernel_number(kernel, 0, MIDR, first_cpu(pmu)));
+    g_autofree char *info = kernel_text(kernel, "proc/cpuinfo");
+    return cpu_id_of_x86(info ? info : "", kernel_field(info, "cpu family", 0),
+                         kernel_field(info, "model", 0));
+}
+
+static void choose_family(const Kernel *kernel, Pmu *pmu)
+{
+    pmu->family = family_of(identify(kernel, pmu), pmu->name);
+    pmu->core = pmu->family->type;
+    int64_t width = kernel_number(kernel, 0, DEVICES "/%s/caps/slots", pmu->name);
+    if (pmu->family == family_named("pmuv3") && width > 0) {
+        pmu->family = family_named("pmuv3-slots");
+        pmu->core = pmu->family->type;
+        pmu->core.width = (double)width;
+    }
+}
+
+static void pmu_clear(void *data)
+{
+    Pmu *pmu = data;
+    g_free(pmu->name);
+    g_array_unref(pmu->cpus);
+}
+
+static int compare_pmus(const void *left, const void *right)
+{
+    return first_cpu(left) - first_cpu(right);
+}
+
+GArray *pmus_find(const Kernel *kernel, const GArray *online)
+{
+    GArray *pmus = g_array_new(FALSE, FALSE, sizeof(Pmu));
+    g_array_set_clear_func(pmus, pmu_clear);
+    g_autoptr(GPtrArray) names = kernel_list(kernel, DEVICES);
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        g_autoptr(GArray) cpus = cpus_of(kernel, name, online);
+        if (cpus->len == 0)
+            continue;
+        Pmu pmu = {
+            .name = g_strdup(name),
+            .type = kernel_number(kernel, PERF_TYPE_RAW, DEVICES "/%s/type", name),
+            .cpus = g_steal_pointer(&cpus),
+        };
+        choose_family(kernel, &pmu);
+        g_array_append_val(pmus, pmu);
+    }
+    g_array_sort(pmus, compare_pmus);
+    return pmus;
+}
+
+bool pmu_has_event(const Kernel *kernel, const Pmu *pmu, const FamilyEvent *event)
+{
+    if (pmu->family->vendor != VENDOR_ARM)
+        return true;
+    g_autofree char *code = kernel_text(kernel, DEVICES "/%s/events/%s", pmu->name, event->name);
+    return code != NULL;
+}

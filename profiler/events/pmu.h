@@ -1,0 +1,19 @@
+/* Finds this machine's core PMUs in sysfs. */
+#pragma once
+
+#include "profiler/events/family.h"
+#include "profiler/events/kernel.h"
+
+typedef struct {
+    char *name;
+    uint32_t type;
+    GArray *cpus; /* int: those of its CPUs that are online; never empty */
+    const Family *family;
+    CoreType core;
+} Pmu;
+
+/* An array of Pmu, by their first CPU, which frees their contents. A hybrid CPU has several. */
+GArray *pmus_find(const Kernel *kernel, const GArray *online);
+
+/* False if the core says that it lacks the event, which would then open and count nothing. */
+bool pmu_has_event(const Kernel *kernel, const Pmu *pmu, const FamilyEvent *event);
