@@ -264,6 +264,15 @@ GBytes *elf_file_read(const ElfFile *file, uint64_t offset, uint64_t size)
     return g_bytes_new_take(g_steal_pointer(&copy), size);
 }
 
+GBytes *elf_file_read_at(const ElfFile *file, uint64_t address, uint64_t size)
+{
+    const GElf_Phdr *segment = file->debug_only ? NULL : elf_file_segment_at(file, address);
+    if (!segment)
+        return NULL;
+    uint64_t skipped = address - segment->p_vaddr;
+    return elf_file_read(file, segment->p_offset + skipped, MIN(size, segment->p_filesz - skipped));
+}
+
 GBytes *elf_file_read_section(const ElfFile *file, const ElfSection *section)
 {
     return section ? elf_file_read(file, section->header.sh_offset, section->header.sh_size) : NULL;

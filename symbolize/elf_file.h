@@ -26,6 +26,8 @@ typedef struct {
     GArray *segments; /* GElf_Phdr */
     bool damaged;     /* its headers describe more than it holds */
     bool debug_only;  /* it has the headers of the code, but not the bytes */
+    bool from_memory; /* rebuilt from a process, where it was loaded with `load_bias` */
+    uint64_t load_bias;
 } ElfFile;
 
 /* Does not take `fd`. `path` is for messages and for finding the file's neighbours. */
@@ -53,8 +55,12 @@ const GElf_Phdr *elf_file_segment_of_type(const ElfFile *file, GElf_Word type);
 bool elf_file_address_of(const ElfFile *file, uint64_t offset, uint64_t *address);
 const GElf_Phdr *elf_file_segment_at(const ElfFile *file, uint64_t address);
 
-/* Copies, with a NUL after their end; NULL if they cannot be read. `section` may be NULL. */
+/*
+ * Copies, with a NUL after their end; NULL if they cannot be read. A read at a link-time address
+ * stops at the end of its segment. `section` may be NULL.
+ */
 GBytes *elf_file_read(const ElfFile *file, uint64_t offset, uint64_t size);
+GBytes *elf_file_read_at(const ElfFile *file, uint64_t address, uint64_t size);
 GBytes *elf_file_read_section(const ElfFile *file, const ElfSection *section);
 
 /* An empty cursor for NULL. */

@@ -4,6 +4,7 @@
 #include "symbolize/dwarf_image.h"
 #include "symbolize/module_kind.h"
 #include "symbolize/plt.h"
+#include "symbolize/vdso.h"
 
 #include <inttypes.h>
 
@@ -80,6 +81,8 @@ static const SymbolTable *own_symbols(ElfModule *module)
     if (!module->symbols) {
         module->symbols = symbol_table_new();
         symbol_table_add(module->symbols, module->file);
+        if (strcmp(module->file->path, VDSO_PATH) == 0)
+            vdso_name_jump_targets(module->file, frame_table(&module->base), module->symbols);
         warn_if_changed(module);
     }
     return module->symbols;
@@ -155,7 +158,12 @@ static void warn_stripped(ElfModule *module)
     if (module->file->damaged || strcmp(path, VDSO_PATH) == 0 ||
         !first_time(module, WARNED_STRIPPED))
         return;
-    if (!is_stale(&module->base))
+    if (module->file->from_memory)
+        module_warn(&module->base,
+                    "%s was deleted or replaced, so only its exported functions have names: run "
+                    "as root, or restart the process",
+                    path);
+    else if (!is_stale(&module->base))
         module_warn(&module->base,
                     "%s is stripped, so functions are shown by address: install its debug "
                     "package (-dbgsym, -dbg or -debuginfo), or set DEBUGINFOD_URLS",

@@ -4,7 +4,5 @@
 #include "symbolize/debug_file.h"
 #include "symbolize/module.h"
 
-#define VDSO_PATH "[vdso]"
-
 /* Takes `file`, and copies `search`. */
 Module *elf_module_new(ElfFile *file, const FileSearch *search);

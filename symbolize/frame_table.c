@@ -112,17 +112,13 @@ FrameTable *frame_table_parse(GBytes *eh_frame, uint64_t address, size_t word_si
 static GBytes *read_by_segment(const ElfFile *file, uint64_t *address)
 {
     const GElf_Phdr *index = elf_file_segment_of_type(file, PT_GNU_EH_FRAME);
-    if (!index || file->debug_only)
+    if (!index)
         return NULL;
     g_autoptr(GBytes) bytes = elf_file_read(file, index->p_offset, HEADER_BYTES);
     Reader header = {cursor_over_bytes(bytes), index->p_vaddr + HEADER_BYTES, file->word_size};
     unsigned encoding = cursor_u32(&header.bytes) >> 8 & 0xff;
     *address = read_pointer(&header, encoding);
-    const GElf_Phdr *segment = elf_file_segment_at(file, *address);
-    if (!segment || header.bytes.overrun)
-        return NULL;
-    uint64_t skipped = *address - segment->p_vaddr;
-    return elf_file_read(file, segment->p_offset + skipped, segment->p_filesz - skipped);
+    return header.bytes.overrun ? NULL : elf_file_read_at(file, *address, UINT64_MAX);
 }
 
 FrameTable *frame_table_read(const ElfFile *file)

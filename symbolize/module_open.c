@@ -1,10 +1,11 @@
 /* Finds the very file that a process mapped, or that a recording names. */
 #include "symbolize/elf_module.h"
 #include "symbolize/error.h"
+#include "symbolize/mapped_image.h"
+#include "symbolize/vdso.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/auxv.h>
 
 static const char *explain(int cause)
 {
@@ -79,6 +80,8 @@ Module *module_open_mapped(const MappedFile *mapped, GError **error)
         file = open_if_same(rights_open(rights, mapped->path), mapped->path, mapped->inode,
                             mapped->build_id, &cause);
     if (!file)
+        file = mapped_image_read(mapped);
+    if (!file)
         file = stand_in(debug_file_by_build_id(&search, mapped->build_id), mapped->path);
     return finish(file, &search, cause, error);
 }
@@ -103,15 +106,7 @@ Module *module_open_recorded(const char *path, const char *build_id, const char 
 
 Module *module_open_vdso(GError **error)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-    if (!header) {
-        fail(error, "this kernel has no vDSO");
-        return NULL;
-    }
-    /* The section headers come last. */
-    g_autoptr(GBytes) image =
-        g_bytes_new(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
     g_autoptr(Rights) rights = rights_own();
-    ElfFile *file = elf_file_from_bytes(image, VDSO_PATH, error);
+    ElfFile *file = vdso_read_own(error);
     return file ? elf_module_new(file, &(FileSearch){.rights = rights}) : NULL;
 }

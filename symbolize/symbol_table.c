@@ -13,6 +13,43 @@ SymbolSection symbol_section_read(const ElfFile *file, const ElfSection *section
     return symbols;
 }
 
+/* The loader may have turned the link-time address into a run-time one. */
+static uint64_t dynamic_address(const ElfFile *file, const Elf64_Dyn *entry)
+{
+    return entry->d_un.d_ptr - (elf_file_segment_at(file, entry->d_un.d_ptr) ? 0 : file->load_bias);
+}
+
+/* Without section headers. The loader's list gives no size, but says where the next table starts.
+ */
+static SymbolSection read_by_segment(const ElfFile *file)
+{
+    SymbolSection symbols = {.word_size = file->word_size};
+    const GElf_Phdr *segment = elf_file_segment_of_type(file, PT_DYNAMIC);
+    if (!segment || file->word_size != sizeof(uint64_t))
+        return symbols;
+    g_autoptr(GBytes) bytes = elf_file_read_at(file, segment->p_vaddr, segment->p_filesz);
+    g_autoptr(GArray) tables = ranges_new();
+    uint64_t entries = 0, names = 0, names_size = 0;
+    Cursor list = cursor_over_bytes(bytes);
+    for (const Elf64_Dyn *entry; (entry = cursor_take(&list, sizeof *entry));) {
+        uint64_t address = dynamic_address(file, entry);
+        entries = entry->d_tag == DT_SYMTAB ? address : entries;
+        names = entry->d_tag == DT_STRTAB ? address : names;
+        names_size = entry->d_tag == DT_STRSZ ? entry->d_un.d_val : names_size;
+        if (entry->d_tag == DT_STRTAB || entry->d_tag == DT_HASH || entry->d_tag == DT_GNU_HASH ||
+            entry->d_tag == DT_VERSYM)
+            ranges_add(tables, (Range){.start = address, .end = address + 1});
+    }
+    ranges_seal(tables, NULL);
+    Range extent = {.start = entries, .end = UINT64_MAX};
+    ranges_clip(tables, entries, &extent);
+    if (entries && extent.end != UINT64_MAX)
+        symbols.names = elf_file_read_at(file, names, names_size);
+    if (symbols.names)
+        symbols.entries = elf_file_read_at(file, entries, extent.end - entries);
+    return symbols;
+}
+
 void symbol_section_clear(SymbolSection *symbols)
 {
     g_clear_pointer(&symbols->entries, g_bytes_unref);
@@ -86,10 +123,13 @@ static bool is_entry_label(const GElf_Sym *symbol, const char *name)
 static void add_symbol(SymbolTable *table, const ElfFile *file, const GElf_Sym *symbol,
                        const char *name)
 {
-    if (!*name || symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE ||
-        symbol->st_shndx >= file->sections->len)
+    if (!*name || symbol->st_shndx == SHN_UNDEF || symbol->st_shndx >= SHN_LORESERVE)
         return;
-    const GElf_Shdr *section = &g_array_index(file->sections, ElfSection, symbol->st_shndx).header;
+    static const GElf_Shdr no_section = {0};
+    const GElf_Shdr *section =
+        symbol->st_shndx < file->sections->len
+            ? &g_array_index(file->sections, ElfSection, symbol->st_shndx).header
+            : &no_section;
     unsigned type = GELF_ST_TYPE(symbol->st_info);
     /* On 32-bit arm, the lowest bit of a function's address says that it is Thumb code. */
     uint64_t start = symbol->st_value & ~(uint64_t)(file->machine == EM_ARM && type == STT_FUNC);
@@ -108,7 +148,9 @@ static void add_symbol(SymbolTable *table, const ElfFile *file, const GElf_Sym *
 
 static void add_section(SymbolTable *table, const ElfFile *file, GElf_Word type)
 {
-    g_auto(SymbolSection) symbols = symbol_section_read(file, elf_file_section_of_type(file, type));
+    const ElfSection *section = elf_file_section_of_type(file, type);
+    g_auto(SymbolSection) symbols =
+        section || type != SHT_DYNSYM ? symbol_section_read(file, section) : read_by_segment(file);
     if (!symbols.entries)
         return;
     g_ptr_array_add(table->strings, g_bytes_ref(symbols.names));
