@@ -29,6 +29,7 @@ ListingEntry *listing_add(Listing *listing, EntryKind kind, char *text)
 static void entry_clear(gpointer entry)
 {
     g_free(((ListingEntry *)entry)->text);
+    g_free(((ListingEntry *)entry)->remark);
 }
 
 static bool has_lines(const FunctionCost *function)

@@ -3,6 +3,8 @@
 
 #include "reports/table.h"
 
+#include <stdio.h>
+
 #define LISTING_NONE UINT32_MAX
 #define LISTING_MAX_LANES 6
 
@@ -21,6 +23,7 @@ typedef enum {
 typedef struct {
     EntryKind kind;
     char *text;               /* printable UTF-8 without tabs; "" where the source is missing */
+    char *remark;             /* on a stalling access: its pattern and what it touches; or NULL */
     const Row *row;           /* NULL if it has no figures */
     const SourceFrame *frame; /* NULL for a line without code, and for code without a line */
     uint32_t line;            /* of a source line; 0 if unknown */
@@ -65,3 +68,7 @@ char *listing_arrows(const Listing *listing, const ListingEntry *entry, bool uni
 
 /* What goes between the arrows and the text: indentation, and a line number or an address. */
 char *listing_margin(const Listing *listing, const ListingEntry *entry);
+
+/* As plain text. Unless `all` is set, a long listing leaves out what is far from any sample. */
+void listing_write_summary(FILE *out, const Listing *listing);
+void listing_write_entries(FILE *out, const Listing *listing, bool all);

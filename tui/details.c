@@ -101,6 +101,8 @@ void details_draw(Screen *screen, Area area)
         return;
     }
     draw_title(pen, item->row, screen->page->by);
+    if (item->remark && !item->row->advice)
+        area_write_paragraph(&area, STYLE_NOTE, item->remark);
     if (item->row->advice)
         area_write_paragraph(&area, STYLE_PLAIN, item->row->advice);
     draw_inlining(&area, item->row->frame);

@@ -53,9 +53,10 @@ typedef struct {
 
 /* Something that the cursor can be on. */
 typedef struct {
-    uint64_t key;     /* the same from one refresh to the next */
-    const Row *row;   /* or NULL */
-    const char *text; /* or NULL */
+    uint64_t key;       /* the same from one refresh to the next */
+    const Row *row;     /* or NULL */
+    const char *text;   /* or NULL */
+    const char *remark; /* for the details, or NULL; the page's state owns it */
     uint32_t depth;
     Style style;
     bool inert; /* the cursor skips it */

@@ -73,7 +73,7 @@ static void build(Page *page)
     for (uint32_t i = 0; i < listing->entries->len; i++) {
         const ListingEntry *entry = listing_at(listing, i);
         key = entry_key(listing, entry, key);
-        page_add(page, (Item){.key = key, .row = entry->row});
+        page_add(page, (Item){.key = key, .row = entry->row, .remark = entry->remark});
     }
     page->start = first_entry(place, listing);
 }
@@ -113,6 +113,10 @@ static void draw_entry(Screen *screen, guint index, Pen *pen)
     pen_text(pen, STYLE_FAINT, margin);
     pen->skip = place->shift;
     pen_label(pen, entry_style(place, listing, entry), entry->text);
+    if (entry->remark) {
+        pen_text(pen, STYLE_PLAIN, "  ");
+        pen_label(pen, STYLE_NOTE, entry->remark);
+    }
 }
 
 static void draw(Screen *screen, Area area)
