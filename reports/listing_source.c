@@ -2,7 +2,6 @@
 #include "reports/listing_parts.h"
 
 #include "reports/labels.h"
-#include "reports/verdict.h"
 
 /* Inlined calls unfold from this share of the function up; the others count on the calling line. */
 #define UNFOLD_SHARE 0.02
@@ -87,7 +86,9 @@ static const Row *line_row(Builder *builder, const SourceFrame *frame, const Sum
     row->frame = frame;
     row->file = frame ? frame->file : NULL;
     row->line = frame ? frame->line : 0;
-    verdict_judge(listing->analysis, BY_LINE, row);
+    /* No event resolves a line's stalls: it inherits them from its loop. */
+    for (MetricId metric = METRIC_RETIRING; metric <= METRIC_CORE_BOUND; metric++)
+        row_set(row, metric, row->values[metric], true);
     g_ptr_array_add(listing->rows, row);
     return row;
 }
