@@ -44,6 +44,7 @@ typedef struct {
     bool user_only;  /* kernel code was not sampled */
     bool has_stacks;
     bool complete; /* collection ended in an orderly way */
+    bool partial;  /* not a whole run of the program: attached, zeroed, or stopped early */
     uint64_t wall_ns;
     uint64_t cpu_ns;       /* of the target */
     double ghz;            /* the core's real clock */

@@ -7,8 +7,6 @@
 #include "profiler/ticker.h"
 #include "symbolize/error.h"
 
-#include <sys/resource.h>
-
 #define UNWIND_STACK_BYTES 16384U
 #define DELIVERY_WAIT_MS 10
 #define TOTALS_INTERVAL_NS (250 * NS_PER_MS)
@@ -32,7 +30,8 @@ struct Recording {
     GError *save_error;
     GThread *collector;
     Ticker *tickers[JOB_COUNT];
-    uint64_t deadline_ns, own_cpu_ns;
+    uint64_t start_ns, deadline_ns, own_cpu_ns;
+    bool saw_end; /* the target ended while it was being sampled */
     gint stopping, ended, closing;
 };
 
@@ -81,7 +80,7 @@ static bool choose_method(Recording *recording, GError **error)
     return open_sampler(recording, METHOD_TIMER, no_counters ? no_counters->message : NULL, error);
 }
 
-static void describe_run(const Recording *recording)
+static void describe_run(Recording *recording)
 {
     g_autofree char *cpu_name = machine_cpu_name();
     Profile *profile = recording->profile;
@@ -92,9 +91,10 @@ static void describe_run(const Recording *recording)
     info->cpu_name = profile_intern(profile, cpu_name);
     info->pid = g_array_index(recording->target->pids, pid_t, 0);
     info->started = g_get_real_time() / G_USEC_PER_SEC;
+    info->partial = true;
     info->has_stacks = recording->options->stacks;
     machine_describe(&info->machine);
-    profile->origin_ns = profile_now_ns();
+    recording->start_ns = profile->origin_ns = profile_now_ns();
 }
 
 static bool attach_processes(Recording *recording, GError **error)
@@ -148,6 +148,7 @@ static gpointer collect(gpointer context)
             totals_due = profile_now_ns() + TOTALS_INTERVAL_NS;
         }
     }
+    recording->saw_end = !g_atomic_int_get(&recording->stopping) && target_ended(recording->target);
     sampler_stop(recording->sampler);
     update_times(recording);
     sampler_deliver(recording->sampler, 0, take_record, recording);
@@ -246,9 +247,12 @@ static void stop_job(Recording *recording, size_t job)
     g_clear_pointer(&recording->tickers[job], ticker_free);
 }
 
-static void mark_complete(Profile *profile)
+static void mark_complete(const Recording *recording)
 {
+    Profile *profile = recording->profile;
     PROFILE_LOCK(profile);
+    profile->info.partial = !recording->target->launched || !recording->saw_end ||
+                            profile->origin_ns != recording->start_ns;
     profile->info.complete = true;
     CountIter counts = profile_counts(profile);
     if (!count_next(&counts))
@@ -264,7 +268,7 @@ bool recording_finish(Recording *recording, ProgressFn progress, GError **error)
     stop_job(recording, JOB_LINES);
     resolve_lines(recording->profile, &recording->options->resolve, NULL, progress);
     stop_job(recording, JOB_SAVE);
-    mark_complete(recording->profile);
+    mark_complete(recording);
     save(recording);
     if (!recording->save_error)
         return true;
