@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profiler/maps.h"
+#include "symbolize/rights.h"
 
 #include <sys/user.h>
 
@@ -31,7 +32,10 @@ typedef struct {
     uint64_t brk;                      /* the end of [heap], so rounded up to a page; or 0 */
     GArray *files;                     /* SnapshotFile */
     GArray *descriptors;               /* int: every open number, of files or not, ascending */
+    Rights *rights;                    /* for opening files as the target would; may be NULL */
+    bool exact;                        /* see snapshot_is_exact() */
     struct MemoryCopy *memory;         /* private */
+    struct LiveMemory *live;           /* private */
 } Snapshot;
 
 /* An empty snapshot of no process: for capture.h to fill, or a test. `xsave` starts as NULL. */
@@ -41,8 +45,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_free)
 
 /*
  * Adds a mapping that overlaps no other, with a copy of `bytes` as its contents (NULL for zeros).
- * The path is copied too. A test may instead set `pid` and `tid` to its own and assign `maps` from
- * maps_read(): snapshot_read() then fetches every page late.
+ * The path is copied too. A test may instead set `pid` and `tid` to its own and replace `maps` by
+ * maps_read()'s: snapshot_read() then fetches every page late.
  */
 void snapshot_add_mapping(Snapshot *snapshot, const MapsEntry *mapping, const void *bytes);
 
