@@ -5,12 +5,13 @@
 #include "symbolize/error.h"
 #include "tui/tui.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A profile that could not be saved still gets its report. */
-static int report(const Options *options, Collection *collection, Output *output,
-                  GError *save_error, GError **error)
+/* A profile that could not be saved still gets its report. `output` is NULL for no report. */
+static int conclude(const Options *options, const Collection *collection, Output *output,
+                    const GError *save_error, GError **error)
 {
     bool reported = !output || console_report(options, collection->profile, output, error);
     if (save_error)
@@ -28,7 +29,45 @@ static int run_plain(const Options *options, Output *output, GError **error)
     collection_wait(collection);
     g_autoptr(GError) save_error = NULL;
     collection_finish(collection, &save_error);
-    return report(options, collection, output, save_error, error);
+    return conclude(options, collection, output, save_error, error);
+}
+
+/* The screen reads the terminal, so a command that would too gets no input. */
+static Collection *start_behind_screen(const Options *options, const CommandOutput *kept,
+                                       GError **error)
+{
+    int input = kept && isatty(STDIN_FILENO) ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
+    int output = kept ? command_output_fd(kept) : -1;
+    Collection *collection = collection_start(options, &options->recording,
+                                              (const int[3]){input, output, output}, error);
+    if (input >= 0)
+        close(input);
+    return collection;
+}
+
+static int run_screen(const Options *options, Output *output, GError **error)
+{
+    g_autoptr(CommandOutput) kept = NULL;
+    if (!tui_check_terminal(error) || (options->command && !(kept = command_output_new(error))))
+        return EXIT_FAILURE;
+    g_autoptr(Collection) collection = start_behind_screen(options, kept, error);
+    if (!collection)
+        return EXIT_FAILURE;
+    TuiOptions screen = {
+        .profile = collection->profile,
+        .recording = collection->recording,
+        .output = kept,
+        .by = options->by,
+        .sort = options->sort,
+        .interrupted = collection_interrupted(),
+    };
+    bool shown = tui_run(&screen, error);
+    /* A run that ends by itself takes the screen away, so its result must stay behind. */
+    bool wants_report = options->output || recording_ended(collection->recording);
+    g_autoptr(GError) save_error = NULL;
+    collection_finish(collection, &save_error);
+    g_clear_pointer(&kept, command_output_free);
+    return conclude(options, collection, shown && wants_report ? output : NULL, save_error, error);
 }
 
 static int run_live(const Options *options, GError **error)
@@ -42,7 +81,8 @@ static int run_live(const Options *options, GError **error)
     g_autoptr(Output) output = console_open_report(options, error);
     if (!output)
         return EXIT_FAILURE;
-    return run_plain(options, output, error);
+    bool on_screen = isatty(STDOUT_FILENO) && !options->format_given;
+    return (on_screen ? run_screen : run_plain)(options, output, error);
 }
 
 const Command live_command = {

@@ -7,9 +7,7 @@
 #include <stdlib.h>
 
 static const Command *const commands[] = {
-    &record_command,
-    &demo_command,
-    &report_command,
+    &record_command, &report_command, &view_command, &annotate_command, &demo_command,
 };
 
 static const int exit_statuses[] = {

@@ -178,7 +178,8 @@ static bool read_sort(const char *text, Options *options, GError **error)
 static bool read_format(const char *text, Options *options, GError **error)
 {
     options->format_given = text != NULL;
-    options->format = format_from_name(text ? text : "text");
+    g_autofree char *name = g_ascii_strdown(text ? text : "text", -1);
+    options->format = format_from_name(name);
     if (options->format)
         return true;
     g_autoptr(GPtrArray) choices = g_ptr_array_new();
