@@ -1,0 +1,20 @@
+/* Feeds a recording's records, once they are in time order, into a profile. */
+#pragma once
+
+#include "profiler/perfdata/metadata.h"
+#include "profiler/profile.h"
+
+typedef struct Feeder Feeder;
+
+/* `metadata` may still grow. Only this thread may use the profile until the feeder is freed. */
+Feeder *feeder_new(Profile *profile, const Metadata *metadata, const char *symfs);
+void feeder_free(Feeder *feeder);
+
+/* An OrderedFn, whose tag is the index of the record's event. */
+void feeder_take(void *feeder, const uint8_t *bytes, size_t size, uint32_t event);
+
+/* Fails once the recording has gone past a limit. Nothing is taken from then on. */
+bool feeder_check(const Feeder *feeder, GError **error);
+
+/* Names the code, and adds the facts about the whole run. */
+void feeder_finish(Feeder *feeder);

@@ -1,0 +1,155 @@
+#include "profiler/perfdata/meaning.h"
+
+#include "profiler/events/recorded.h"
+
+#define PMU_TYPE_SHIFT 32
+
+/* No CPU that we know has fewer counters free, so up to this many events always run at once. */
+#define EVENTS_THAT_FIT 6
+
+enum {
+    MODE_USER = 1,
+    MODE_KERNEL = 2
+};
+
+/* For each type of core and role, the modes in which events count it. */
+typedef struct {
+    unsigned of[PROFILE_MAX_CORE_TYPES][ROLE_COUNT];
+} Modes;
+
+static unsigned modes_of(const struct perf_event_attr *attr)
+{
+    return (attr->exclude_user ? 0 : MODE_USER) | (attr->exclude_kernel ? 0 : MODE_KERNEL);
+}
+
+static bool is_generic(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
+static bool is_hardware(const struct perf_event_attr *attr)
+{
+    return is_generic(attr) || attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX;
+}
+
+static const char *pmu_of(const Metadata *metadata, const struct perf_event_attr *attr)
+{
+    uint32_t type = is_generic(attr) ? attr->config >> PMU_TYPE_SHIFT : attr->type;
+    return g_hash_table_lookup(metadata->pmu_names, GUINT_TO_POINTER(type ? type : PERF_TYPE_RAW));
+}
+
+/* For a recording that was cut off before its names, as perf would spell them. */
+static char *make_name(const struct perf_event_attr *attr)
+{
+    static const char *const hardware[] = {"cycles",       "instructions", "cache-references",
+                                           "cache-misses", "branches",     "branch-misses"};
+    static const char *const software[] = {"cpu-clock", "task-clock", "page-faults",
+                                           "context-switches"};
+    uint64_t config = attr->config;
+    if (attr->type == PERF_TYPE_HARDWARE && (uint32_t)config < G_N_ELEMENTS(hardware))
+        return g_strdup(hardware[(uint32_t)config]);
+    if (attr->type == PERF_TYPE_SOFTWARE && config < G_N_ELEMENTS(software))
+        return g_strdup(software[config]);
+    if (attr->type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_DUMMY)
+        return g_strdup("dummy");
+    return g_strdup_printf("%u:0x%" G_GINT64_MODIFIER "x", attr->type, config);
+}
+
+/* Adds the event's type of core to the profile, unless the event is none of the core's. */
+static Role identify(Profile *profile, const Metadata *metadata, const struct perf_event_attr *attr,
+                     uint32_t *core_type)
+{
+    const char *pmu = pmu_of(metadata, attr);
+    CoreType core = recorded_core_type(metadata->cpu_id, pmu);
+    for (uint32_t i = 0; i < profile->core_type_count; i++) {
+        if (g_str_equal(profile->core_types[i].family, core.family)) {
+            Role role = recorded_role(&profile->core_types[i], pmu, attr);
+            *core_type = role == ROLE_TIME ? 0 : i;
+            return role;
+        }
+    }
+    Role role = recorded_role(&core, pmu, attr);
+    if (role != ROLE_OTHER && role != ROLE_TIME &&
+        profile->core_type_count < PROFILE_MAX_CORE_TYPES)
+        *core_type = profile_add_core_type(profile, &core);
+    return role;
+}
+
+static void describe_event(Profile *profile, const Metadata *metadata, guint index, Modes *modes)
+{
+    const RecordedEvent *recorded = metadata_event(metadata, index);
+    const struct perf_event_attr *attr = &recorded->attr;
+    Event *event = profile_event_at(profile, index);
+    g_autofree char *name = recorded->name ? g_strdup(recorded->name) : make_name(attr);
+    event->name = profile_intern(profile, name);
+
+    Role role = identify(profile, metadata, attr, &event->core_type);
+    /* cycles:u and cycles:k add up, but cycles and cycles:pp would count everything twice. */
+    unsigned *counted = &modes->of[event->core_type][role];
+    if (role != ROLE_OTHER && !(*counted & modes_of(attr))) {
+        *counted |= modes_of(attr);
+        event->role = role;
+    }
+}
+
+static void drop_unmatched_event(Profile *profile, Event *event, const Modes *modes)
+{
+    const unsigned *counted = modes->of[event->core_type];
+    if (event->role == ROLE_OTHER || event->role == ROLE_TIME || !counted[ROLE_CYCLES] ||
+        counted[event->role] == counted[ROLE_CYCLES])
+        return;
+    event->role = ROLE_OTHER;
+    profile_warn(profile,
+                 "%s is in no ratio, since it does not cover the same of user and kernel "
+                 "code as the cycles do",
+                 event->name);
+}
+
+static void describe_run(Profile *profile, const Metadata *metadata)
+{
+    ProfileInfo *info = &profile->info;
+    info->command = profile_intern(profile, metadata->command);
+    info->host = profile_intern(profile, metadata->host);
+    info->cpu_name = profile_intern(profile, metadata->cpu_name);
+    info->started = metadata->started;
+    info->complete = true; /* one that is cut off has a warning of its own */
+    memcpy(info->machine.cache_bytes, metadata->cache_bytes, sizeof metadata->cache_bytes);
+}
+
+static void describe_method(Profile *profile, const Metadata *metadata)
+{
+    ProfileInfo *info = &profile->info;
+    unsigned hardware[PROFILE_MAX_CORE_TYPES] = {0}, sampled_modes = 0;
+    info->method = METHOD_TIMER;
+    for (guint i = 0; i < profile->events->len; i++) {
+        const struct perf_event_attr *attr = &metadata_event(metadata, i)->attr;
+        const Event *event = profile_event_at(profile, i);
+        if (is_hardware(attr))
+            info->method = METHOD_COUNTERS;
+        if (event->samples == 0)
+            continue;
+        sampled_modes |= modes_of(attr);
+        if (event->role == ROLE_TIME)
+            info->cpu_ns += event->total;
+        if (is_hardware(attr) && ++hardware[event->core_type] > EVENTS_THAT_FIT)
+            profile_warn(profile, "so many events may have taken turns on the counters; perf does "
+                                  "not record for how long, so their ratios may be off");
+    }
+    info->user_only = sampled_modes == MODE_USER;
+    if (info->method == METHOD_TIMER)
+        info->method_reason =
+            profile_intern(profile, "perf recorded no hardware events, so there is no CPI");
+    if (sampled_modes == 0)
+        profile_warn(profile, "the recording has no samples");
+}
+
+void meaning_describe(Profile *profile, const Metadata *metadata)
+{
+    Modes modes = {0};
+    for (guint i = 0; i < profile->events->len; i++)
+        describe_event(profile, metadata, i, &modes);
+    for (guint i = 0; i < profile->events->len; i++)
+        drop_unmatched_event(profile, profile_event_at(profile, i), &modes);
+    describe_run(profile, metadata);
+    describe_method(profile, metadata);
+}

@@ -1,0 +1,8 @@
+/* What a recording's events mean, and the other facts of a profile that its metadata gives. */
+#pragma once
+
+#include "profiler/perfdata/metadata.h"
+#include "profiler/profile.h"
+
+/* The profile has one event for each of the recording's, and all its counts. */
+void meaning_describe(Profile *profile, const Metadata *metadata);

@@ -1,0 +1,443 @@
+"""Reading perf.data: real files, files from the installed perf, and files written byte by byte."""
+
+import json
+import os
+import re
+import resource
+import shutil
+import struct
+import subprocess
+import unittest
+from pathlib import Path
+
+import perf_writer as w
+from harness import ROOT, TestCase, build, ipcprof, needs, report, row
+from perf_writer import Event, words
+
+REAL_FILES = Path(os.environ.get("IPCPROF_PERFDATA", ROOT.parent / "shared/perfdata"))
+CYCLES, INSTRUCTIONS = Event("cycles", 0, id=1), Event("instructions", 1, id=2)
+A, B = 0x10000, 0x20000
+MAPS = CYCLES.mmap(1, A, "/none/a") + CYCLES.mmap(2, B, "/none/b")
+
+
+def totals(table):
+    return [(event["name"], event["samples"], event["total"]) for event in table["events"]]
+
+
+def samples_by(table, field):
+    return {found[field]: found["samples"] for found in table["rows"]}
+
+
+def warnings(table):
+    return "\n".join(table["warnings"])
+
+
+def folded(path):
+    lines = ipcprof("report", path, "--format", "folded").stdout.splitlines()
+    return {line.rpartition(" ")[0]: int(line.rpartition(" ")[2]) for line in lines}
+
+
+@unittest.skipUnless((REAL_FILES / "expected.json").exists(),
+                     "set IPCPROF_PERFDATA to a folder of recordings with an expected.json")
+class RealHardware(TestCase):
+    def test_samples_totals_and_top_modules(self):
+        files = json.loads((REAL_FILES / "expected.json").read_text())
+        self.assertTrue(files)
+        for expected in files:
+            with self.subTest(expected["name"]):
+                table = report(REAL_FILES / expected["name"], "--by", "module")
+                self.assertEqual(totals(table), totals(expected))
+                self.assertEqual(table["method"], "counters")
+                self.assertNotRegex(warnings(table), "cut off|damaged|malformed")
+                self.check_modules(table, expected["top_modules"])
+
+    def check_modules(self, table, top_modules):
+        for event, modules in top_modules.items():
+            field = re.search(r"(^|/)(cycles|instructions)\b", event)
+            for module in modules if field else ():
+                self.assertEqual(row(table, module=module["dso"])[field[2]], module["total"])
+
+
+class Written(TestCase):
+    def write(self, data):
+        path = self.folder / "recording"
+        path.write_bytes(data)
+        return path
+
+    def read(self, data, by="module", *options):
+        return report(self.write(data), "--by", by, *options)
+
+    def refusal(self, data, **options):
+        done = ipcprof("report", self.write(data), status=1, **options)
+        self.assertEqual(done.stdout, "")
+        return done.stderr
+
+
+class Layouts(Written):
+    EVENTS = [CYCLES, INSTRUCTIONS]
+    DATA = MAPS + b"".join(CYCLES.sample(10 + i, A + i, 300) + INSTRUCTIONS.sample(10 + i, A, 100)
+                           for i in range(200))
+
+    def check(self, table):
+        self.assertEqual(totals(table), [("cycles", 200, 60000), ("instructions", 200, 20000)])
+        self.assertEqual(row(table, module="/none/a")["cpi"], 3)
+        self.assertNotRegex(warnings(table), "cut off|damaged|malformed")
+
+    def test_attribute_sizes(self):
+        for form in (w.as_file, w.as_pipe):
+            for size in (64, 72, 96, 112, 136, 144, 200):
+                with self.subTest(form=form.__name__, size=size):
+                    self.check(self.read(form(self.EVENTS, self.DATA, attr_size=size)))
+
+    def test_records_straddle_compressed_records(self):
+        packed = w.zstd_stream(*(self.DATA[at:at + 333] for at in range(0, len(self.DATA), 333)))
+        for form in (w.as_file, w.as_pipe):
+            for kind in (81, 83):
+                with self.subTest(form=form.__name__, kind=kind):
+                    self.check(self.read(form(self.EVENTS, w.compressed(packed, kind, piece=101))))
+
+    def test_one_compressed_record_unpacks_to_megabytes(self):
+        packed = w.zstd_stream(MAPS + CYCLES.sample(5, A) * 100000)
+        table = self.read(w.as_file([CYCLES], w.compressed(packed, piece=60000)))
+        self.assertEqual(samples_by(table, "module"), {"/none/a": 100000})
+
+    def test_both_forms_on_standard_input(self):
+        for form in (w.as_file, w.as_pipe):
+            self.check(report("-", "--by", "module", input=form(self.EVENTS, self.DATA), text=False))
+
+    def test_bytes_that_trail_a_record(self):
+        trace = w.record(71, words(24, 0, 0, 0, 0)) + b"\xff" * 24
+        formats = w.record(66, words(16)) + b"\xff" * 16
+        table = self.read(w.as_pipe(self.EVENTS, formats + trace + self.DATA))
+        self.check(table)
+        self.assertIn("not decoded", warnings(table))
+
+    def test_cut_off_anywhere(self):
+        for form in (w.as_file, w.as_pipe):
+            whole = form(self.EVENTS, self.DATA)
+            first = whole.index(MAPS) + len(MAPS)
+            pair = 2 * len(CYCLES.sample(0, 0))
+            for extra in (3, 20):
+                table = self.read(whole[:first + 50 * pair + extra])
+                self.assertEqual(totals(table), [("cycles", 50, 15000), ("instructions", 50, 5000)])
+                self.assertIn("cut off", warnings(table))
+            for size in (10, 50):
+                self.assertIn("cut off", self.refusal(whole[:size]))
+
+    def test_damage_keeps_what_came_before(self):
+        short, unknown = w.record(9, words(1)), Event(id=77).sample(500, A)
+        table = self.read(w.as_file(self.EVENTS, short + unknown + self.DATA + bytes(64)))
+        self.assertEqual(totals(table)[0], ("cycles", 200, 60000))
+        self.assertRegex(warnings(table), r"(?s)damaged.*malformed records.*: 2")
+
+    def test_other_files_are_refused(self):
+        self.assertIn("big-endian", self.refusal(b"2ELIFREP" + bytes(200)))
+        self.assertIn("older", self.refusal(b"PERFFILE" + bytes(200)))
+        self.assertIn("not a profile", self.refusal(b"#!/bin/sh\n"))
+        self.assertIn("empty", self.refusal(b""))
+
+
+class Events(Written):
+    def test_total_cpi_is_a_ratio_of_sums(self):
+        data = b"".join(CYCLES.sample(10, A, 1000, tid=tid) + INSTRUCTIONS.sample(10, A, done, tid=tid)
+                        for tid, done in ((101, 100), (102, 3900))) * 200
+        table = self.read(w.as_file([CYCLES, INSTRUCTIONS], MAPS + data), "thread")
+        self.assertEqual(row(table, tid=101)["cpi"], 10)
+        self.assertEqual(table["total"]["cpi"], 0.5)
+
+    def test_leader_sampling(self):
+        for extra in (0, w.FORMAT_LOST, w.FORMAT_LOST | w.FORMAT_ENABLED | w.FORMAT_RUNNING):
+            form = {"fields": w.READ, "read_format": w.FORMAT_GROUP | w.FORMAT_ID | extra}
+            leader, member = Event("cycles", 0, 1, **form), Event("instructions", 1, 2, **form)
+            times = words(9, 9) if extra & w.FORMAT_ENABLED else b""
+            lost = words(7) if extra else b""
+            data, done = MAPS, 0
+            for i in range(1, 201):
+                done += 2000 if i % 2 else 250
+                data += leader.sample(10 + i, A if i % 2 else B, period=1, rest=words(2) + times +
+                                      words(1000 * i, 1) + lost + words(done, 2) + lost)
+            table = self.read(w.as_file([leader, member], data))
+            self.assertEqual(totals(table), [("cycles", 200, 200000), ("instructions", 200, 225000)])
+            self.assertEqual([row(table, module=m)["cpi"] for m in ("/none/a", "/none/b")], [0.5, 4])
+            self.assertIn("drift", warnings(table))
+
+    def test_inherited_counters_count_by_thread(self):
+        event = Event(fields=w.READ, read_format=w.FORMAT_ID, flags=w.INHERIT)
+        data = b"".join(event.sample(i, A, tid=tid, rest=words(step * i, 1))
+                        for i in range(1, 11) for tid, step in ((101, 500), (102, 7)))
+        self.assertEqual(totals(self.read(w.as_file([event], data))), [("cycles", 20, 5070)])
+
+    def test_hybrid_cpu_counts_both_core_types(self):
+        events = [Event(f"{pmu}/{name}/", number << 32 | config, id=10 * number + config)
+                  for number, pmu in ((4, "cpu_core"), (8, "cpu_atom"))
+                  for config, name in enumerate(("cycles", "instructions"))]
+        data = b"".join(event.sample(10, ip, period) for event, ip, period in
+                        zip(events, (A, A, B, B), (1000, 2000, 3000, 1000))) * 200
+        features = {w.CPU_ID: w.string("GenuineIntel,6,186,3"),
+                    w.PMU_NAMES: w.pmu_names({4: "cpu_core", 8: "cpu_atom"})}
+        table = self.read(w.as_file(events, MAPS + data, features))
+        self.assertEqual([row(table, module=m)["cpi"] for m in ("/none/a", "/none/b")], [0.5, 3])
+        self.assertAlmostEqual(table["total"]["cpi"], 4 / 3, places=3)
+
+    def test_known_stall_events_fill_the_columns(self):
+        # Zen 4 has 6 slots a cycle: of 6,000, 600 lack ops from the frontend and 4,200 stall.
+        raw = {0x1000001a0: 600, 0x100001ea0: 4200, 0xc1: 1200, 0x07aa: 1200, 0x1000060a0: 0,
+               0x02d6: 800, 0xa2d6: 600}
+        events = [Event(f"r{code:x}", code, id=10 + i, type=w.RAW_TYPE) for i, code in enumerate(raw)]
+        data = CYCLES.sample(10, A, 1000) + INSTRUCTIONS.sample(10, A, 1000) + b"".join(
+            event.sample(10, A, raw[event.config]) for event in events)
+        recording = lambda cpu: w.as_file([CYCLES, INSTRUCTIONS, *events], MAPS + data * 300,
+                                          {w.CPU_ID: w.string(cpu)})
+        total = self.read(recording("AuthenticAMD,25,17,1"))["total"]
+        for field, share in (("frontend_bound", 0.1), ("backend_bound", 0.7), ("retiring", 0.2),
+                             ("memory_bound", 0.525)):
+            self.assertAlmostEqual(total[field], share, places=3, msg=field)
+        self.assertIsNone(self.read(recording("AuthenticAMD,99,1,1"))["total"]["backend_bound"])
+
+    def test_an_event_recorded_twice_counts_once(self):
+        def cycles(*flags):
+            events = [Event(f"cycles{i}", id=i + 1, flags=flag) for i, flag in enumerate(flags)]
+            data = b"".join(event.sample(10, A) for event in events)
+            return self.read(w.as_file(events, MAPS + data))["total"]["cycles"]
+
+        self.assertEqual(cycles(0, 0), 1000)
+        self.assertEqual(cycles(w.EXCLUDE_KERNEL, w.EXCLUDE_USER), 2000)
+
+    def test_no_cpi_from_events_of_different_privilege(self):
+        user = Event("instructions:u", 1, id=2, flags=w.EXCLUDE_KERNEL)
+        table = self.read(w.as_file([CYCLES, user], (CYCLES.sample(1, A) + user.sample(1, A)) * 200))
+        self.assertIsNone(table["total"]["cpi"])
+        self.assertIn("instructions:u", warnings(table))
+
+    def test_time_loss_and_throttling(self):
+        clock = Event("task-clock", 1, type=w.SOFTWARE)
+        data = b"".join(clock.sample((5000 + i) * 10**6, A, 250000) for i in range(2001))
+        data += clock.side_band(2, 6 * 10**9, words(1, 40)) + clock.side_band(13, 0, words(40))
+        data += clock.side_band(5, 6 * 10**9, words(6 * 10**9, 1, 1))
+        table = self.read(w.as_file([clock], MAPS + data))
+        self.assertEqual((table["method"], table["wall_seconds"], table["lost"]), ("timer", 2, 40))
+        self.assertAlmostEqual(table["cpu_seconds"], 0.5, places=2)
+        self.assertIn("throttl", warnings(table))
+
+
+class Order(Written):
+    def modules(self, *records):
+        return samples_by(self.read(w.as_file([CYCLES], b"".join(records))), "module")
+
+    def test_a_sample_may_be_written_a_round_before_its_mapping(self):
+        e = CYCLES
+        found = self.modules(e.mmap(1, A, "/none/old"), e.sample(10, A), e.sample(30, A), w.ROUND,
+                             e.mmap(20, A, "/none/new"), e.sample(40, A), w.ROUND)
+        self.assertEqual(found, {"/none/old": 1, "/none/new": 2})
+
+    def test_fork_exec_and_a_reused_pid(self):
+        e = CYCLES
+        found = self.modules(
+            MAPS, e.fork(10, 200, parent=100), e.sample(11, A, pid=200),
+            e.comm(12, "other", pid=200, by_exec=True), e.mmap(13, A, "/none/c", pid=200),
+            e.sample(14, A, pid=200), e.sample(15, B, pid=200), e.exit(16, 200),
+            e.fork(17, 200, parent=100), e.sample(18, A, pid=200), e.sample(19, B))
+        self.assertEqual(found, {"/none/a": 2, "/none/c": 1, "[unknown]": 1, "/none/b": 1})
+
+    def test_a_worker_listed_before_its_main_thread(self):
+        e = CYCLES
+        found = self.modules(e.fork(0, 100, parent=100, tid=1000), e.fork(0, 100, parent=1), MAPS,
+                             e.sample(5, A, tid=1000))
+        self.assertEqual(found, {"/none/a": 1})
+
+
+class Symbols(Written):
+    """Against a real binary, with addresses from nm."""
+
+    def program(self, function="part_work", identity="11" * 20):
+        path = build("lifecycle_part.c", "-no-pie", f"-DWORK={function}",
+                     f"-Wl,--build-id=0x{identity}")
+        listing = subprocess.run(["nm", path], capture_output=True, text=True).stdout
+        self.address = {name: int(value, 16) for value, name in
+                        re.findall(r"^(\w+) [Tt] (\w+)$", listing, re.MULTILINE)}
+        self.base = 0x400000
+        return path
+
+    def test_short_build_ids(self):
+        for identity in (bytes(range(1, 9)), bytes(range(1, 17))):
+            path = str(self.program(identity=identity.hex()))
+            sample = CYCLES.sample(5, self.address["part_work"])
+            plain = CYCLES.mmap(1, self.base, path, 0x10000) + sample
+            for data, section in (
+                    (plain, w.build_id(path, identity)), (plain, w.build_id(path, identity, False)),
+                    (CYCLES.mmap(1, self.base, path, 0x10000, identity=identity) + sample, None)):
+                table = self.read(w.as_file([CYCLES], data, {w.BUILD_IDS: section}), "function")
+                self.assertEqual(samples_by(table, "function"), {"part_work": 1})
+
+    def test_a_binary_with_another_build_id_names_nothing(self):
+        path = str(self.program())
+        data = (CYCLES.mmap(1, self.base, path, 0x10000) + CYCLES.mmap(1, A, "/none/unsampled") +
+                CYCLES.sample(5, self.address["part_work"]))
+        table = self.read(w.as_file([CYCLES], data, {w.BUILD_IDS: w.build_id(path, b"\x22" * 20)}),
+                          "function")
+        self.assertNotIn("part_work", samples_by(table, "function"))
+        self.assertIn(path, warnings(table))
+        self.assertNotIn("unsampled", warnings(table))
+
+    def test_symfs(self):
+        (self.folder / "root/none").mkdir(parents=True)
+        shutil.copy(self.program(), self.folder / "root/none/a")
+        data = CYCLES.mmap(1, self.base, "/none/a", 0x10000) + CYCLES.sample(5, self.address["main"])
+        table = self.read(w.as_file([CYCLES], data), "function", "--symfs", self.folder / "root")
+        self.assertEqual(samples_by(table, "function"), {"main": 1})
+
+    def test_fields_around_the_call_chain_are_skipped(self):
+        path = str(self.program())
+        work, caller = self.address["part_work"], self.address["main"] + 5
+        event = Event(fields=w.ADDR | w.CALLCHAIN | w.RAW | w.BRANCH_STACK | w.REGS_USER |
+                      w.STACK_USER | w.WEIGHT | w.DATA_SRC, registers=0b111,
+                      branch_type=w.BRANCH_HW_INDEX | w.BRANCH_COUNTERS)
+        junk = 2**63
+        rest = (struct.pack("<I", 12) + b"\xff" * 12 + words(2, *[junk] * 9) +
+                words(2, junk, junk, junk) + words(8, junk, 8) + words(junk, junk))
+        data = event.mmap(1, self.base, path, 0x10000)
+        for chain, period in (((work, caller), 700), ((work, 0xdead0000), 300)):
+            data += event.sample(5, work, period, address=words(junk),
+                                 rest=words(3, w.CONTEXT_USER, *chain) + rest)
+        path = self.write(w.as_file([event], data, {w.ARCH: w.string("riscv64")}))
+        (cut, _), (whole, _) = sorted(folded(path).items(), key=lambda item: item[1])
+        self.assertRegex(whole, r"(^|;)main;(\w+;)?part_work$")
+        self.assertRegex(cut, r"\[.*(cut|truncated).*\];part_work$")
+        self.assertIn("another architecture", warnings(report(path)))
+
+
+def proto(*fields):
+    """A protocol buffer of (number, integer or bytes) pairs."""
+    def varint(value):
+        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+    return b"".join(varint(number << 3) + varint(value) if isinstance(value, int) else
+                    varint(number << 3 | 2) + varint(len(value)) + value for number, value in fields)
+
+
+class Simpleperf(Written):
+    """A library whose code lies at address 0x5000 and file offset 0x4000."""
+    PATH = b"/system/lib64/libgame.so"
+    FIRST = (PATH + b"\0" + struct.pack("<IQI", 2, 0x5000, 1) + struct.pack("<QI", 0x5100, 0x40) +
+             b"_ZN4Game4stepEv\0" + words(0x4000))
+    SECOND = proto((1, PATH), (2, 2), (3, 0x5000),
+                   (4, proto((1, 0x5100), (2, 0x40), (3, b"_ZN4Game4stepEv"))),
+                   (6, proto((1, 0x4000))))
+
+    @classmethod
+    def recording(cls, feature, entry):
+        late = Event(type=w.RAW_TYPE, config=0x11, id=99)
+        data = (w.record(32772, b"\xff" * 64) + w.record(32773) + w.record(32774, words(1, 1, 99)) +
+                late.sample(5, A + 0x100) + CYCLES.sample(6, A + 0x13f) + CYCLES.sample(7, A + 0x140))
+        return w.as_file([CYCLES, Event(type=w.RAW_TYPE, config=0x11, id=2)], data, {
+            w.EVENT_NAMES: None, w.ARCH: w.string("aarch64"),
+            129: b"event_type_info\0cpu-cycles,0,0\nraw-cpu-cycles,4,17\0",
+            feature: struct.pack("<I", len(entry)) + entry,
+            134: CYCLES.mmap(0, A, cls.PATH.decode(), offset=0x4000)})
+
+    def test_names_come_from_the_recording(self):
+        for feature, entry in ((128, self.FIRST), (132, self.SECOND)):
+            table = self.read(self.recording(feature, entry), "function")
+            self.assertEqual(totals(table), [("cpu-cycles", 2, 2000), ("raw-cpu-cycles", 1, 1000)])
+            named = [r for r in table["rows"] if "Game::step" in (r["function"] or "")]
+            self.assertEqual([found["samples"] for found in named], [1])
+
+
+def cap_memory(megabytes):
+    return lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
+
+
+class Limits(Written):
+    def refusal(self, data):
+        return super().refusal(data, preexec_fn=cap_memory(512))
+
+    def test_events(self):
+        self.assertIn("256 events", self.refusal(w.as_file([CYCLES] * 257, MAPS)))
+        self.assertIn("256 events", self.refusal(w.as_pipe([CYCLES] * 257, MAPS)))
+
+    def test_forks_that_multiply_mappings(self):
+        data = b"".join(CYCLES.mmap(1, 0x1000 * i, "/none/a") for i in range(20000, 0, -1))
+        data += b"".join(CYCLES.fork(2, pid, parent=100) for pid in range(1000, 21000))
+        self.assertIn("2000000 mappings", self.refusal(w.as_file([CYCLES], data)))
+
+    def test_threads(self):
+        data = b"".join(CYCLES.comm(1, "t", tid=tid) for tid in range(1, 500100))
+        self.assertIn("500000 threads", self.refusal(w.as_file([CYCLES], data)))
+
+    def test_a_compression_bomb(self):
+        # After the frame's header, each block is 128 KiB of one byte, which makes ignored records.
+        packed = b"\x28\xb5\x2f\xfd\x00\x58" + b"\x02\x00\x10\x70" * 2000000
+        self.assertIn("times its size", self.refusal(w.as_pipe([CYCLES], w.compressed(packed))))
+
+    def test_a_huge_section(self):
+        path = self.write(w.as_file([CYCLES], MAPS, {w.EVENT_NAMES: None, w.HOSTNAME: b""})[:-8] +
+                          words(1 << 32))
+        os.truncate(path, 1 << 33)
+        self.assertIn("256 MiB", ipcprof("report", path, status=1, preexec_fn=cap_memory(512)).stderr)
+
+    def test_a_long_recording_needs_little_memory(self):
+        """Three million samples, 170 MB once unpacked, with no rounds to bound the ordering."""
+        part = CYCLES.sample(5, A) * 10000 + b"".join(CYCLES.sample(5, A + i) for i in range(100))
+        packed = w.zstd_stream(MAPS, *[part] * 300)
+        path = self.write(w.as_file([CYCLES], w.compressed(packed)))
+        self.assertEqual(report(path, preexec_fn=cap_memory(100))["total"]["samples"], 3030000)
+
+
+@needs("perf")
+class InstalledPerf(TestCase):
+    def record(self, *options, program=None, name="perf.data"):
+        path = self.folder / name
+        self.home = {**os.environ, "HOME": str(self.folder)}
+        with open(self.folder / "piped", "wb") as piped:
+            done = subprocess.run(["perf", "record", "-o", "-" if name == "piped" else path, *options,
+                                   program or build("lifecycle_part.c"), "100"],
+                                  stdout=piped, stderr=subprocess.PIPE, text=True, env=self.home)
+        if done.returncode != 0:
+            self.skipTest(f"perf record {' '.join(options)} fails here: {done.stderr[:200]}")
+        return path
+
+    def check_against_perf(self, path):
+        listing = subprocess.run(["perf", "script", "-i", path, "-G", "-F", "event,period,ip,sym"],
+                                 capture_output=True, text=True, check=True, env=self.home).stdout
+        samples = re.findall(r"^ *(\d+) +(\S+): +\w+ (.*)$", listing, re.MULTILINE)
+        table = report(path)
+        self.assertGreater(len(samples), 50)
+        for event, count, total in totals(table):
+            periods = [int(period) for period, name, _ in samples if name == event]
+            self.assertEqual((count, total), (len(periods), sum(periods)), event)
+        self.assertEqual(sum(count for _, count, _ in totals(table)), len(samples))
+        first = totals(table)[0][0]
+        self.assertEqual(row(table, function="part_work")["samples"],
+                         sum(sample[1:] == (first, "part_work") for sample in samples))
+        self.assertNotRegex(warnings(table), "cut off|damaged|malformed")
+
+    def test_modes(self):
+        for name, options in (("plain", ()), ("piped", ()), ("zstd", ("-z",)), ("piped", ("-z",)),
+                              ("folder", ("--threads",)), ("ids", ("--buildid-mmap",)),
+                              ("memory", ("-d", "-W", "-R", "--user-regs", "--sample-cpu"))):
+            with self.subTest(name=name, options=options):
+                self.check_against_perf(self.record("-e", "task-clock", *options, name=name))
+
+    def test_groups_and_leader_sampling(self):
+        for events in ("{task-clock,page-faults}", "{task-clock,page-faults}:S"):
+            with self.subTest(events):
+                self.check_against_perf(self.record("-e", events))
+
+    def test_stacks(self):
+        for mode, flags in (("fp", ("-O0",)), ("dwarf", ("-fomit-frame-pointer",))):
+            with self.subTest(mode):
+                stacks = folded(self.record("-e", "task-clock", "--call-graph", mode,
+                                            program=build("lifecycle_part.c", *flags)))
+                self.assertRegex(max(stacks, key=stacks.get), r"__libc_start\w+;main;part_work$")
+
+    def test_a_deleted_binary_is_found_in_the_cache(self):
+        program = shutil.copy(build("lifecycle_part.c"), self.folder)
+        path = self.record("-e", "task-clock", program=program)
+        os.remove(program)
+        self.assertGreater(row(report(path, env=self.home), function="part_work")["share"], 0.5)
+
+    def test_several_files_and_standard_input(self):
+        path = self.record("-e", "task-clock")
+        once = row(report(path), function="part_work")["samples"]
+        twice = report(path, "-", input=path.read_bytes(), text=False)
+        self.assertEqual(row(twice, function="part_work")["samples"], 2 * once)

@@ -1,0 +1,246 @@
+"""Threads, processes and libraries that come and go while ipcprof is attached."""
+
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+import unittest
+from pathlib import Path
+
+from harness import IPCPROF, TestCase, build, ipcprof, needs, profile, report, row, wait_for
+
+SPELL = 300  # samples in one spell of lifecycle.c's work, at the default rate
+
+
+def library(function):
+    return build("lifecycle_part.c", "-shared", "-fPIC", f"-DWORK={function}")
+
+
+def program(function, *flags):
+    return build("lifecycle_part.c", f"-DWORK={function}", *flags)
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1].decode()
+
+
+class Attached(TestCase):
+    def stage(self, *arguments, flags=()):
+        self.target = self.start(build("lifecycle.c", "-ldl", *flags), *arguments,
+                                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        self.await_target()
+
+    def await_target(self):
+        self.assertEqual(self.target.stdout.readline(), b"ready\n")
+
+    def release_target(self):
+        self.target.stdin.write(b"\n")
+
+    def attach(self, *options):
+        """Returns once samples are being taken."""
+        self.saved = self.folder / "profile.db"
+        self.profiler = self.start(IPCPROF, "record", "-o", self.saved, "-p", self.target.pid,
+                                   *options, stderr=subprocess.PIPE, text=True)
+        wait_for(lambda: self.saved.exists() or self.profiler.poll() is not None, "the attach")
+
+    def finish(self):
+        _, messages = self.profiler.communicate(timeout=120)
+        self.assertEqual(self.profiler.returncode, 0, messages)
+        return report(self.saved)
+
+    def play(self, *arguments, **options):
+        self.stage(*arguments, **options)
+        self.attach()
+        self.release_target()
+        table = self.finish()
+        self.assertEqual(self.target.wait(), 0)
+        return table
+
+    def assertSpells(self, found, spells=1):
+        """Tight enough to tell once from twice or half."""
+        self.assertTrue(0.65 < found["samples"] / (spells * SPELL) < 1.6, found)
+
+
+class Threads(Attached):
+    def check_survivor(self, table):
+        self.assertSpells(row(table, function="old_work"))
+        self.assertSpells(row(table, function="loaded_work"))
+        self.assertSpells(row(report(self.saved, "--by", "thread"), thread="survivor"), 2)
+
+    def test_main_thread_left_before_the_attach(self):
+        self.stage("main-left-before", library("loaded_work"))
+        wait_for(lambda: state_of(self.target.pid) == "Z", "the main thread to leave")
+        self.assertEqual(Path(f"/proc/{self.target.pid}/maps").read_text(), "")
+        self.attach()
+        self.release_target()
+        self.check_survivor(self.finish())
+
+    def test_main_thread_leaves_after_the_attach(self):
+        self.check_survivor(self.play("main-leaves-after", library("loaded_work")))
+
+    def test_old_late_and_churning_threads(self):
+        table = self.play("threads", "old", "late")
+        self.assertSpells(row(table, function="old_work"))
+        self.assertSpells(row(table, function="late_work"))
+        threads = report(self.saved, "--by", "thread")
+        for name in ("old", "late"):
+            (only,) = [found for found in threads["rows"] if found["thread"] == name]
+            self.assertSpells(only)
+        self.assertEqual(sum(found["samples"] for found in threads["rows"]),
+                         table["total"]["samples"])
+
+    def test_hostile_names_stay_text(self):
+        self.play("threads", os.fsdecode(b"\x1b[2J\n\"<b>\xff"), "=1+1,) R 1")
+        names = {found["thread"] for found in report(self.saved, "--by", "thread")["rows"]}
+        self.assertLessEqual({r'\x1b[2J\x0a"<b>\xff', "=1+1,) R 1"}, names)
+        for form in ("text", "csv", "folded", "callgrind", "html"):
+            with self.subTest(form):
+                text = ipcprof("report", self.saved, "--by", "thread", "--format", form).stdout
+                self.assertNotIn("\x1b", text)
+                self.assertNotIn('"<b>', text if form == "html" else "")
+                self.assertNotRegex(text if form == "csv" else "", r'(^|,)"?=1')
+
+
+class Programs(Attached):
+    # Without PIE, both programs have their code at the same addresses.
+    def test_fork_and_exec(self):
+        second = program("second_work", "-no-pie")
+        table = self.play("fork-and-exec", second, flags=("-no-pie",))
+        self.assertSpells(row(table, function="parent_work"))
+        self.assertSpells(row(table, function="child_work"))
+        self.assertSpells(row(table, function="second_work", module=str(second)))
+
+    def test_a_worker_execs(self):
+        table = self.play("worker-execs", program("second_work", "-no-pie"), flags=("-no-pie",))
+        self.assertSpells(row(table, function="parent_work"))
+        self.assertSpells(row(table, function="second_work"))
+
+    def test_children_that_end_before_their_records_arrive(self):
+        table = self.play("short-children", program("second_work"), 4)
+        self.assertGreater(row(table, function="second_work")["share"], 0.3)
+
+    def test_libraries_that_reuse_an_address(self):
+        table = self.play("libraries", library("first_work"), library("other_work"))
+        self.assertSpells(row(table, function="first_work", module=str(library("first_work"))))
+        self.assertSpells(row(table, function="other_work", module=str(library("other_work"))), 2)
+
+    def test_a_library_that_is_rewritten_in_place(self):
+        path = Path(shutil.copy(library("first_work"), self.folder / "plugin.so"))
+        self.stage("reload", path)
+        self.attach()
+        self.release_target()
+        self.await_target()
+        wait_for(lambda: "first_work" in ipcprof("report", self.saved).stdout, "the first name")
+        path.write_bytes(library("other_work").read_bytes())
+        self.release_target()
+        table = self.finish()
+        self.assertSpells(row(table, function="first_work"))
+        self.assertSpells(row(table, function="other_work"))
+
+
+class Endings(Attached):
+    def work(self):
+        self.stage("work-then-wait")
+        self.attach()
+        self.release_target()
+        self.await_target()
+
+    def test_target_ends_and_stays_a_zombie(self):
+        self.work()
+        self.release_target()
+        self.assertSpells(row(self.finish(), function="parent_work"))
+        self.assertEqual(state_of(self.target.pid), "Z")
+
+    def test_target_is_killed(self):
+        self.work()
+        self.target.kill()
+        self.target.wait()
+        self.assertSpells(row(self.finish(), function="parent_work"))
+
+    def test_target_is_a_zombie_already(self):
+        self.stage("work-then-wait")
+        self.target.kill()
+        wait_for(lambda: state_of(self.target.pid) == "Z", "the zombie")
+        done = ipcprof("-p", self.target.pid, "-d", "0.2", status=1)
+        self.assertRegex(done.stderr, f"{self.target.pid}.*(ended|zombie)")
+
+    def test_target_never_runs(self):
+        self.stage("work-then-wait")
+        for state, cause in (("S", None), ("T", signal.SIGSTOP)):
+            with self.subTest(state):
+                if cause:
+                    self.target.send_signal(cause)
+                wait_for(lambda: state_of(self.target.pid) == state, "the target to rest")
+                table = profile("-p", self.target.pid, "-d", "0.2")
+                self.assertEqual(table["rows"], [])
+                self.assertIn("idle", " ".join(table["warnings"]))
+                self.assertEqual(state_of(self.target.pid), state)
+
+
+PYTHON_JOB = """
+def fib(n):
+    return n if n < 2 else fib(n - 1) + fib(n - 2)
+print(flush=True)
+while True:
+    fib(15)
+    sorted({str(i): i * 0.5 for i in range(2000)})
+"""
+SQL_JOB = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)
+             SELECT max(length(printf('%d-%s', i, hex(i * i % 9973)))) FROM n"""
+
+
+@needs("perf")
+class AgreementWithPerf(Attached):
+    """Both sample one process at once, at rates that have no common beat."""
+
+    def perf_samples(self, data):
+        listing = subprocess.run(["perf", "report", "-i", data, "--stdio", "-q", "-n", "--sort",
+                                  "symbol"], capture_output=True, text=True, check=True).stdout
+        samples = {}
+        for count, name in re.findall(r"^ *[\d.]+% +(\d+) +\[.\] (\S+)", listing, re.MULTILINE):
+            samples[name] = samples.get(name, 0) + int(count)
+        return samples
+
+    def compare(self):
+        data = self.folder / "perf.data"
+        self.attach("--method", "timer")
+        perf = self.start("perf", "record", "-q", "-N", "-e", "task-clock", "-F", 1213, "-o", data,
+                          "-p", self.target.pid)
+        wait_for(lambda: data.exists() and data.stat().st_size > 8192, "perf to start")
+        stat = Path(f"/proc/{self.target.pid}/stat")
+        seconds = lambda: int(stat.read_text().split()[13]) / os.sysconf("SC_CLK_TCK")
+        enough = seconds() + 2.5
+        wait_for(lambda: seconds() > enough, "the target to work")
+        perf.send_signal(signal.SIGINT)
+        self.profiler.send_signal(signal.SIGINT)
+        perf.wait()
+        ours, theirs = self.finish(), self.perf_samples(data)
+
+        # perf makes a row of each address that has no name.
+        top = sorted((n for n in theirs if not n.startswith("0x")), key=theirs.get)[-5:]
+        self.assertEqual(len(top), 5)
+        counts = sum(theirs.values()), ours["total"]["samples"]
+        for name in top:
+            expected = theirs[name] / counts[0]
+            share = sum(r["share"] for r in ours["rows"] if r["function"] == name)
+            error = math.sqrt(expected * (1 - expected) * sum(1 / count for count in counts))
+            self.assertAlmostEqual(share, expected, delta=4.5 * error, msg=name)
+
+        # Read from perf's own file, the counts must be the very same.
+        same = report(data)
+        for name in top:
+            self.assertEqual(sum(r["samples"] for r in same["rows"] if r["function"] == name),
+                             theirs[name], name)
+
+    @unittest.skipUnless(Path("/usr/bin/python3").exists(), "not installed: python3")
+    def test_python(self):
+        self.target = self.start("/usr/bin/python3", "-c", PYTHON_JOB, stdout=subprocess.PIPE)
+        self.target.stdout.readline()
+        self.compare()
+
+    @needs("sqlite3")
+    def test_sqlite(self):
+        self.target = self.start("sqlite3", ":memory:", SQL_JOB)
+        self.compare()
