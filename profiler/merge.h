@@ -3,5 +3,8 @@
 
 #include "profiler/profile.h"
 
-/* Appends `from` after the end of `into`. Fails, changing nothing, if their figures cannot add. */
+/*
+ * Appends `from` after the end of `into`. Fails, changing nothing, if their figures cannot add.
+ * Resolve names and lines first: the modules of `from` do not come along.
+ */
 bool profile_merge(Profile *into, const Profile *from, GError **error);

@@ -1,0 +1,180 @@
+#include "profiler/merge.h"
+
+#include "profiler/merge/code.h"
+#include "profiler/merge/events.h"
+#include "symbolize/error.h"
+
+#define LONGEST_RUN_NS (UINT64_C(1) << 60)
+
+/* Where the parts of `from` are in `into`. */
+typedef struct {
+    EventMerge events;
+    uint32_t *sites, *stacks;
+    uint32_t first_thread;
+    uint64_t start_ns;
+} Placement;
+
+static void convert_window(Window *window, Conversion conversion)
+{
+    uint64_t samples = 0;
+    for (guint i = 0; i < window->samples->len; i++)
+        samples += g_array_index(window->samples, WindowSamples, i).samples;
+    window->user_ns = convert_weight(conversion, window->user_ns, samples);
+}
+
+static void convert_own(Profile *profile, const Conversions *conversions)
+{
+    for (CountIter i = profile_counts(profile); count_next(&i);) {
+        Count *count = (Count *)i.count; /* the weight is no part of its key */
+        uint64_t weight =
+            convert_weight(conversions->events[count->event], count->weight, count->samples);
+        profile_event_at(profile, count->event)->total += weight - count->weight;
+        count->weight = weight;
+    }
+    for (guint i = 0; i < profile->windows->len; i++)
+        convert_window(profile->windows->pdata[i], conversions->time);
+}
+
+static uint32_t *merge_stacks(Profile *into, const Profile *from, const uint32_t *sites)
+{
+    uint32_t *stacks = g_new(uint32_t, from->stacks->len);
+    for (guint i = 0; i < from->stacks->len; i++) {
+        const StackNode *node = &g_array_index(from->stacks, StackNode, i);
+        stacks[i] =
+            i <= STACK_CUT ? i : profile_stack(into, stacks[node->caller], sites[node->site]);
+    }
+    return stacks;
+}
+
+static void merge_counts(Profile *into, const Profile *from, const Placement *place)
+{
+    profile_widen_buckets(into, from->bucket_ns);
+    for (CountIter i = profile_counts(from); count_next(&i);) {
+        Count count = *i.count;
+        count.weight =
+            convert_weight(place->events.from.events[count.event], count.weight, count.samples);
+        count.event = (uint16_t)place->events.event_of[count.event];
+        count.thread += place->first_thread;
+        count.stack = place->stacks[count.stack];
+        count.site = place->sites[count.site];
+        profile_add_count(into, place->start_ns + i.bucket * from->bucket_ns, &count);
+    }
+}
+
+static void merge_window(Profile *into, const Window *original, const Placement *place)
+{
+    Window *window = g_memdup2(original, sizeof *original);
+    window->thread += place->first_thread;
+    window->start_ns += place->start_ns;
+    window->end_ns += place->start_ns;
+    window->samples = g_array_copy(original->samples);
+    window->blocks = g_array_copy(original->blocks);
+    for (guint i = 0; i < window->samples->len; i++) {
+        WindowSamples *samples = &g_array_index(window->samples, WindowSamples, i);
+        samples->site = place->sites[samples->site];
+    }
+    for (guint i = 0; i < window->blocks->len; i++) {
+        WindowBlock *block = &g_array_index(window->blocks, WindowBlock, i);
+        block->site = place->sites[block->site];
+    }
+    convert_window(window, place->events.from.time);
+    profile_add_window(into, window);
+}
+
+/* Addresses of different runs would add up to a false footprint, so the better record stands. */
+static void merge_accesses(Profile *into, const Profile *from, const Placement *place)
+{
+    g_autoptr(GList) accesses = g_hash_table_get_values(from->accesses);
+    for (const GList *item = accesses; item; item = item->next) {
+        const Access *access = item->data;
+        Access *known = profile_access(into, place->sites[access->site]);
+        if (access->sampled.seen > known->sampled.seen) {
+            known->sampled = access->sampled;
+            known->sampled.region_name = profile_intern(into, access->sampled.region_name);
+        }
+        if (access->traced.executions > known->traced.executions)
+            known->traced = access->traced;
+    }
+}
+
+static void add_totals(ProfileInfo *sum, const ProfileInfo *info)
+{
+    sum->wall_ns += info->wall_ns;
+    sum->cpu_ns = sum->cpu_ns && info->cpu_ns ? sum->cpu_ns + info->cpu_ns : 0;
+    sum->lost += info->lost;
+    sum->throttled += info->throttled;
+    sum->pause_max_ns = MAX(sum->pause_max_ns, info->pause_max_ns);
+    sum->pause_total_ns += info->pause_total_ns;
+    sum->pause_share = MAX(sum->pause_share, info->pause_share);
+    sum->own_cpu_ns += info->own_cpu_ns;
+    sum->windows_tried += info->windows_tried;
+    sum->replayed_ns += info->replayed_ns;
+    sum->replay_cpu_ns += info->replay_cpu_ns;
+}
+
+static void merge_machines(Profile *into, const ProfileInfo *info)
+{
+    ProfileInfo *sum = &into->info;
+    if (g_strcmp0(sum->host, info->host) != 0)
+        sum->host = NULL;
+    if (g_strcmp0(sum->cpu_name, info->cpu_name) != 0) {
+        profile_warn(into, "the runs were made on different CPUs, so the figures are averages");
+        sum->cpu_name = NULL;
+        sum->machine = (Machine){0};
+    } else if (sum->machine.peak_gflops == 0 && sum->cpu_name) {
+        sum->machine = info->machine;
+    }
+}
+
+static void merge_info(Profile *into, const Profile *from)
+{
+    ProfileInfo *sum = &into->info;
+    const ProfileInfo *info = &from->info;
+    add_totals(sum, info);
+    merge_machines(into, info);
+    if (sum->user_only != info->user_only)
+        profile_warn(into, "only some of the runs include the kernel's time");
+    if (sum->has_stacks != info->has_stacks)
+        profile_warn(into, "only some of the runs have call stacks");
+    if (sum->method != info->method &&
+        (info->method == METHOD_REPLAY || sum->method == METHOD_AUTO)) {
+        sum->method = info->method;
+        sum->method_reason = profile_intern(into, info->method_reason);
+    }
+    if (!sum->replay_note)
+        sum->replay_note = profile_intern(into, info->replay_note);
+    sum->pid = sum->pid == info->pid ? sum->pid : 0;
+    sum->started = MIN(sum->started, info->started);
+    sum->user_only &= info->user_only;
+    sum->has_stacks |= info->has_stacks;
+    sum->complete &= info->complete;
+    sum->partial |= info->partial;
+    for (guint i = 0; i < from->warnings->len; i++)
+        profile_warn(into, "%s", (const char *)from->warnings->pdata[i]);
+}
+
+bool profile_merge(Profile *into, const Profile *from, GError **error)
+{
+    Placement place = {.first_thread = into->threads->len, .start_ns = into->info.wall_ns};
+    if (into->info.wall_ns + from->info.wall_ns > LONGEST_RUN_NS)
+        return fail(error, "the profiles are too long to add");
+    if (!merge_events(into, from, &place.events, error))
+        return false;
+    convert_own(into, &place.events.into);
+
+    /* Each run keeps its own threads, so that replay scales a run by its own windows. */
+    for (guint i = 0; i < from->threads->len; i++) {
+        const Thread *thread = profile_thread_at(from, i);
+        profile_add_thread(into, thread->pid, thread->tid, thread->name);
+    }
+    g_autofree uint32_t *sites = place.sites = merge_code(into, from);
+    g_autofree uint32_t *stacks G_GNUC_UNUSED = place.stacks = merge_stacks(into, from, sites);
+    merge_counts(into, from, &place);
+    for (guint i = 0; i < from->windows->len; i++)
+        merge_window(into, from->windows->pdata[i], &place);
+    merge_accesses(into, from, &place);
+    merge_info(into, from);
+    /* The timeline must reach the end, also where the last run ended idle. */
+    profile_widen_buckets(into, into->info.wall_ns / PROFILE_BUCKETS);
+    return true;
+}
