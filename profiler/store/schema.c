@@ -70,6 +70,7 @@ static const Field fact_fields[] = {
     FLAG("user_only", SavedFacts, info.user_only),
     FLAG("has_stacks", SavedFacts, info.has_stacks),
     FLAG("complete", SavedFacts, info.complete),
+    FLAG("partial", SavedFacts, info.partial),
     INTEGER("wall_ns", SavedFacts, info.wall_ns, .max = MAX_NS),
     INTEGER("cpu_ns", SavedFacts, info.cpu_ns),
     INTEGER("bucket_ns", SavedFacts, bucket_ns, .max = MAX_NS / PROFILE_BUCKETS),
