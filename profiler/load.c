@@ -1,5 +1,6 @@
 #include "profiler/load.h"
 
+#include "profiler/merge.h"
 #include "profiler/perfdata/perfdata.h"
 #include "profiler/store/store.h"
 #include "symbolize/error.h"
@@ -154,9 +155,15 @@ static Profile *load_one(const char *path, const LoadOptions *options, GError **
 
 Profile *profile_load(const char *const *paths, const LoadOptions *options, GError **error)
 {
-    if (paths[1]) {
-        fail_as(error, ERROR_USAGE, "give one profile");
-        return NULL;
+    g_autoptr(Profile) profile = load_one(paths[0], options, error);
+    for (size_t i = 1; profile && paths[i]; i++) {
+        g_autoptr(Profile) next = load_one(paths[i], options, error);
+        if (!next)
+            return NULL;
+        if (!profile_merge(profile, next, error)) {
+            g_prefix_error(error, "cannot add %s to %s: ", paths[i], paths[0]);
+            return NULL;
+        }
     }
-    return load_one(paths[0], options, error);
+    return g_steal_pointer(&profile);
 }
