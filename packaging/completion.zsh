@@ -1,6 +1,6 @@
 #compdef ipcprof
 
-local -a collect rows format load
+local -a collect rows format range
 collect=(
     '*'{-p+,--pid=}'[attach to processes]:process:_pids'
     '*'{-t+,--tid=}'[attach to these threads only]:thread:'
@@ -19,11 +19,11 @@ format=(
     '--format=[kind of report]:format:(text json csv folded pprof callgrind html)'
     '--top=[rows to show]:count:'
 )
-load=(
+range=(
     '--from=[leave out the run before]:time:'
     '--to=[leave out the run after]:time:'
-    '--symfs=[where the binaries of a perf.data are]:folder:_directories'
 )
+local symfs='--symfs=[where the binaries of a perf.data are]:folder:_directories'
 local -a output=({-o+,--output=}'[where the result goes]:file:_files')
 local source='*--source-dir=[also look for sources here]:folder:_directories'
 local files='*:profile:_files' command=$words[2]
@@ -44,10 +44,16 @@ fi
 
 case $command in
 record) _arguments $collect $output $source ;;
-report) _arguments $rows $format $load $output $source $files ;;
-view) _arguments $rows $load $source $files ;;
-annotate) _arguments $load $output $source ':function:' $files ;;
-diff) _arguments $rows $format $output '--fail-above=[exit 3 if slower by this much]:percent:' $files ;;
+report) _arguments $rows $format $range $symfs $output $source $files ;;
+view) _arguments $rows $range $symfs $source $files ;;
+annotate)
+    _arguments $range $symfs $output $source '--source[only the source]' '--assembly[only the assembly]' \
+        '--all[the cold parts too]' ':function:' $files
+    ;;
+diff)
+    _arguments $rows $format $symfs $source $output '--noise=[how much two runs differ]:percent:' \
+        '--fail-above=[exit 3 if slower by this much]:percent:' $files
+    ;;
 demo) _arguments '*:demo:(simd divide spin memory accumulators sleep matrix)' ;;
 doctor) _arguments '--measure[measure the limits of this machine]' ;;
 *)

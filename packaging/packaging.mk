@@ -3,6 +3,8 @@
 PREFIX ?= /usr/local
 ROOT = $(DESTDIR)$(PREFIX)
 DIST := ipcprof-$(VERSION)
+PACKAGES_FOLDER ?= $(BUILD)
+DEB_TREE = $(PACKAGES_FOLDER)/deb
 # zsh looks in site-functions, except under Debian's /usr.
 ZSH_FOLDER ?= share/zsh/site-functions
 
@@ -25,11 +27,11 @@ uninstall:
 
 # The last commit, not the working tree.
 dist:
-	@mkdir -p $(BUILD)
-	git archive --prefix=$(DIST)/ -o $(BUILD)/$(DIST).tar.gz HEAD
+	@mkdir -p $(PACKAGES_FOLDER)
+	git archive --prefix=$(DIST)/ -o $(PACKAGES_FOLDER)/$(DIST).tar.gz HEAD
 
 deb: all
-	$(RM) -r $(BUILD)/deb
-	$(MAKE) --no-print-directory install DESTDIR=$(BUILD)/deb/debian/ipcprof PREFIX=/usr \
+	$(RM) -r $(DEB_TREE)
+	$(MAKE) --no-print-directory install DESTDIR=$(DEB_TREE)/debian/ipcprof PREFIX=/usr \
 	    ZSH_FOLDER=share/zsh/vendor-completions
-	packaging/deb.sh $(BUILD)/deb $(VERSION) $(BUILD)
+	packaging/deb.sh $(DEB_TREE) $(VERSION) $(PACKAGES_FOLDER)

@@ -1,0 +1,158 @@
+"""Set-up, installation, packages, the man page and shell completion."""
+
+import os
+import re
+import shutil
+import subprocess
+import unittest
+from pathlib import Path
+
+import harness
+from harness import IPCPROF, ROOT, ipcprof, needs
+
+BUILD = Path(IPCPROF).parent
+COMMANDS = ["record", "report", "view", "annotate", "diff", "demo", "doctor"]
+needs_checkout = unittest.skipUnless((ROOT / ".git").exists(), "this is no git checkout")
+
+
+def run(*command, status=0, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == status, f"{command}: {done.returncode}\n{done.stdout}{done.stderr}"
+    return done
+
+
+def make(*words, folder=ROOT, **options):
+    outer = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
+    environment = {name: value for name, value in os.environ.items() if name not in outer}
+    return run("make", "-s", "-C", folder, *words, env=environment, **options)
+
+
+def options_of(*command):
+    listed = ipcprof(*command, "--help").stdout
+    return set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", listed, re.MULTILINE)) - {"--help"}
+
+
+def fake(folder, name, script):
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+
+
+class Installing(harness.TestCase):
+    def assert_works(self, program):
+        target = harness.build("two_phases.c")
+        report = run(program, "-d", "1", "--", target, "100", "0", cwd=self.folder).stdout
+        self.assertRegex(report, r"\d%.* two_phases\.c:\d+")
+        lesson = run(program, "demo", "accumulators", cwd=self.folder).stdout
+        self.assertIn("the work per second", " ".join(lesson.split()))
+
+    def test_prefix_and_destdir(self):
+        places = [f"BUILD={BUILD}", f"DESTDIR={self.folder}/a stage", "PREFIX=/opt/tools"]
+        make("install", *places)
+        root = self.folder / "a stage/opt/tools"
+        for name in ["share/man/man1/ipcprof.1", "share/bash-completion/completions/ipcprof",
+                     "share/zsh/site-functions/_ipcprof", "share/doc/ipcprof/docs/figures.md"]:
+            self.assertTrue((root / name).is_file(), name)
+        self.assertEqual(run(root / "bin/ipcprof", "--version").stdout, ipcprof("-V").stdout)
+        make("uninstall", *places)
+        self.assertEqual([path for path in root.rglob("*") if path.is_file()], [])
+
+    @needs("dpkg-deb", "dpkg-shlibdeps")
+    def test_the_package_works_outside_the_checkout(self):
+        make("deb", f"BUILD={BUILD}", f"PACKAGES_FOLDER={self.folder}")
+        (package,) = self.folder.glob("ipcprof_*.deb")
+        self.assertIn("libdw1", run("dpkg-deb", "--field", package, "Depends").stdout)
+        run("dpkg-deb", "--extract", package, self.folder / "root")
+        self.assert_works(self.folder / "root/usr/bin/ipcprof")
+
+    @needs("git", "clang")
+    @needs_checkout
+    def test_the_archive_of_a_clone_builds_with_clang_and_works(self):
+        clone = self.folder / "clone"
+        (self.folder / ".gitconfig").write_text("[safe]\ndirectory = *\n")  # for a run under sudo
+        run("git", "clone", "-q", "--depth=1", f"file://{ROOT}", clone,
+            env={**os.environ, "HOME": str(self.folder)})
+        make("dist", folder=clone)
+        (archive,) = (clone / "build").glob("ipcprof-*.tar.gz")
+        run("tar", "-xf", archive, "-C", self.folder)
+        (tree,) = self.folder.glob("ipcprof-*")
+        make("install", f"-j{os.cpu_count()}", "CC=clang", "CFLAGS=-O0", "WERROR=1",
+             f"PREFIX={self.folder}/usr", folder=tree)
+        shutil.rmtree(tree)
+        self.assert_works(self.folder / "usr/bin/ipcprof")
+
+
+class SettingUp(harness.TestCase):
+    def environment(self, **more):
+        return {**os.environ, "PATH": f"{self.folder}:{os.environ['PATH']}", **more}
+
+    def test_plain_make_names_what_is_missing_and_installs_nothing(self):
+        fake(self.folder, "cc", 'input=$(cat); case $input in *Zydis*) exit 1 ;; esac')
+        fake(self.folder, "apt-get", f"touch {self.folder}/installed")
+        done = run("make", "-C", ROOT, f"BUILD={self.folder}/build", "CC=cc", status=2,
+                   env=self.environment(MAKEFLAGS=""), stdin=subprocess.DEVNULL)
+        self.assertIn("sudo apt-get install libzydis-dev\n", done.stderr)
+        self.assertFalse((self.folder / "installed").exists())
+
+    def test_only_missing_packages_are_installed_and_it_says_so(self):
+        fake(self.folder, "dpkg-query", 'case $* in *libzydis-dev) ;; *) echo installed ;; esac')
+        fake(self.folder, "apt-cache", "echo '  Candidate: 1'")
+        fake(self.folder, "apt-get", f'echo "$*" >>{self.folder}/calls')
+        fake(self.folder, "sudo", 'exec "$@"')
+        done = run(ROOT / "scripts/packages.sh", "install", "build", env=self.environment())
+        self.assertIn("Installing with apt-get: libzydis-dev\n", done.stdout)
+        self.assertRegex((self.folder / "calls").read_text(), r"install [^\n]*-\S+ libzydis-dev\n$")
+
+    def may_profile(self, paranoid):
+        fake(self.folder, "id", "echo 1000")
+        fake(self.folder, "sudo", 'echo "as root"; exec "$@"')
+        (self.folder / "paranoid").write_text(f"{paranoid}\n")
+        return run(ROOT / "scripts/may-profile.sh", "echo", "two  words",
+                   env=self.environment(PERF_EVENT_PARANOID_FILE=str(self.folder / "paranoid")))
+
+    def test_sudo_is_used_only_where_profiling_is_refused(self):
+        self.assertEqual(self.may_profile(2).stdout, "two  words\n")
+        refused = self.may_profile(4)
+        self.assertEqual(refused.stdout, "as root\ntwo  words\n")
+        self.assertIn("perf_event_paranoid is 4", refused.stderr)
+
+
+class Manual(harness.TestCase):
+    def all_options(self):
+        return options_of().union(*map(options_of, COMMANDS))
+
+    @needs("man")
+    def test_the_man_page_names_every_option(self):
+        shown = run("man", "--warnings", "--no-hyphenation", "-l", ROOT / "docs/ipcprof.1",
+                    env={**os.environ, "LC_ALL": "C", "MANWIDTH": "100"})
+        self.assertEqual(shown.stderr, "")
+        self.assertGreater(len(self.all_options()), 20)
+        self.assertLessEqual(self.all_options(), set(re.findall(r"--[a-z-]+", shown.stdout)))
+
+    def test_links_between_pages_lead_somewhere(self):
+        pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        links = [(page, link) for page in pages
+                 for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
+        self.assertGreater(len(links), len(pages))
+        self.assertEqual([pair for pair in links if not (pair[0].parent / pair[1]).exists()], [])
+
+    def bash_offers(self, *words):
+        script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _ipcprof "$1";'
+                  'echo "${COMPREPLY[@]}"')
+        return set(run("bash", "-c", script, "-", ROOT / "packaging/completion.bash", IPCPROF,
+                       *words).stdout.split())
+
+    def test_bash_completion(self):
+        self.assertEqual(self.bash_offers(""), set(COMMANDS))
+        self.assertEqual(self.bash_offers("diff", "--f"), {"--fail-above", "--format"})
+        self.assertEqual(self.bash_offers("report", "--by", "l"), {"line", "loop"})
+        self.assertEqual(self.bash_offers("--method", "=", "r"), {"replay"})
+        self.assertIn(str(os.getpid()), self.bash_offers("-p", ""))
+
+    @needs("zsh")
+    def test_zsh_completion_offers_each_commands_options(self):
+        script = ('_arguments() { print -l -- "$@" }; file=$1; shift; words=(ipcprof "$@" "");'
+                  'CURRENT=$#words; complete() { source $file }; complete')
+        for command in [[], *([name] for name in COMMANDS)]:
+            specs = run("zsh", "-fc", script, "-", ROOT / "packaging/completion.zsh", *command)
+            offered = set(re.findall(r"--[a-z-]+", specs.stdout)) - {"--version"}
+            self.assertEqual(offered, options_of(*command), command)
