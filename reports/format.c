@@ -11,6 +11,7 @@ const Format formats[] = {
     {.name = "folded", .write = write_folded, .needs_lines = true},
     {.name = "pprof", .write = write_pprof, .needs_lines = true, .binary = true},
     {.name = "callgrind", .write = write_callgrind, .needs_lines = true},
+    {.name = "html", .write = write_html, .needs_lines = true},
     {0},
 };
 

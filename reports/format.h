@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#define FORMAT_TEXT_ROWS 25 /* unless the user asks for another number */
+
 /* `top` is the most rows to write. Exports of the whole analysis ignore it. */
 typedef void (*WriteFn)(FILE *out, const Table *table, size_t top);
 

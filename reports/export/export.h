@@ -6,3 +6,4 @@
 void write_folded(FILE *out, const Table *table, size_t top);
 void write_pprof(FILE *out, const Table *table, size_t top);
 void write_callgrind(FILE *out, const Table *table, size_t top);
+void write_html(FILE *out, const Table *table, size_t top);

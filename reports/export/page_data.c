@@ -1,0 +1,290 @@
+#include "reports/export/page_data.h"
+
+#include "reports/calls.h"
+#include "reports/findings.h"
+#include "reports/labels.h"
+#include "reports/listing.h"
+
+#include <math.h>
+
+/* These keep the page of a large program small enough to send. docs/exports.md states them. */
+#define MOST_LISTINGS 60
+#define LEAST_LISTED_SHARE 0.001
+#define LEAST_FLAME_SHARE 0.0002
+
+typedef struct {
+    const Analysis *analysis;
+    size_t top;
+    GPtrArray *sources, *assemblies; /* Listing, for the same functions */
+} Page;
+
+static const MetricId summary_metrics[] = {METRIC_CPU_SECONDS,
+                                           METRIC_SAMPLES,
+                                           METRIC_CPI,
+                                           METRIC_IPC,
+                                           METRIC_IPS,
+                                           METRIC_RETIRING,
+                                           METRIC_BAD_SPECULATION,
+                                           METRIC_FRONTEND_BOUND,
+                                           METRIC_BACKEND_BOUND,
+                                           METRIC_MEMORY_BOUND,
+                                           METRIC_COUNT};
+static const MetricId call_metrics[] = {METRIC_TOTAL_SHARE,  METRIC_SHARE,   METRIC_CPI,
+                                        METRIC_MEMORY_BOUND, METRIC_SAMPLES, METRIC_COUNT};
+static const MetricId flame_metrics[] = {METRIC_SHARE, METRIC_SAMPLES, METRIC_CPI,
+                                         METRIC_MEMORY_BOUND, METRIC_COUNT};
+static const MetricId stall_metrics[] = {METRIC_RETIRING,       METRIC_BAD_SPECULATION,
+                                         METRIC_FRONTEND_BOUND, METRIC_BACKEND_BOUND,
+                                         METRIC_MEMORY_BOUND,   METRIC_COUNT};
+
+/* What is unknown or empty is left out. */
+static void set_text(json_t *object, const char *key, const char *text)
+{
+    if (text && *text)
+        json_object_set_new(object, key, json_string(text));
+}
+
+static void take_text(json_t *object, const char *key, char *text)
+{
+    set_text(object, key, text);
+    g_free(text);
+}
+
+static json_t *text_list(const GPtrArray *texts)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < texts->len; i++)
+        json_array_append_new(list, json_string(texts->pdata[i]));
+    return list;
+}
+
+static json_t *key_list(const MetricId *ids)
+{
+    json_t *list = json_array();
+    for (; *ids != METRIC_COUNT; ids++)
+        json_array_append_new(list, json_string(metrics[*ids].key));
+    return list;
+}
+
+/* Each known figure becomes `key: [value, text]`. */
+static json_t *add_figures(json_t *object, const Row *row, const MetricId *ids)
+{
+    for (; *ids != METRIC_COUNT; ids++) {
+        if (isnan(row->values[*ids]))
+            continue;
+        json_object_set_new(object, metrics[*ids].key,
+                            json_pack("[fs]", row->values[*ids], row_figure(row, *ids).text));
+        if (*ids == METRIC_CPI)
+            set_text(object, "margin", label_cpi_margin(row).text);
+    }
+    if (row->thin)
+        json_object_set_new(object, "thin", json_true());
+    return object;
+}
+
+/* A link is the index of a function's listings, and the frame or address to go to in each. */
+static void set_link(json_t *object, const Page *page, const FunctionCost *owner,
+                     const SourceFrame *frame, uint64_t address)
+{
+    for (guint i = 0; owner && i < page->sources->len; i++) {
+        const Listing *source = page->sources->pdata[i], *assembly = page->assemblies->pdata[i];
+        if (source->function != owner)
+            continue;
+        uint32_t line = frame ? listing_find(source, frame, 0) : LISTING_NONE;
+        uint32_t instruction = address ? listing_find(assembly, frame, address) : LISTING_NONE;
+        json_object_set_new(object, "link",
+                            json_pack("[iii]", (int)i, (int)line, (int)instruction));
+    }
+}
+
+static json_t *row_data(const Page *page, const Row *row, RowKind by, const MetricId *columns)
+{
+    json_t *data = add_figures(add_figures(json_object(), row, columns), row, stall_metrics);
+    take_text(data, "name", label_name(row, by));
+    take_text(data, "place", label_place(row, by));
+    set_text(data, "function", row->function);
+    set_text(data, "verdict", row->verdict);
+    set_text(data, "advice", row->advice);
+    set_text(data, "limit", row->roofline_limit);
+    set_link(data, page, row->owner, row->hottest ? row->hottest->frame : NULL,
+             row->hottest ? row->hottest->address : 0);
+    if (by == BY_TIME)
+        json_object_set_new(data, "seconds",
+                            json_pack("[ff]", (double)row->from_ns / (double)NS_PER_SECOND,
+                                      (double)row->to_ns / (double)NS_PER_SECOND));
+    return data;
+}
+
+static json_t *table_data(const Page *page, const Table *table, const MetricId *columns)
+{
+    bool is_timeline = table->by == BY_TIME;
+    json_t *rows = json_array();
+    for (guint i = 0; i < table->rows->len && (is_timeline || json_array_size(rows) < page->top);
+         i++) {
+        const Row *row = table->rows->pdata[i];
+        if (is_timeline || row->cost.samples > 0 || row->values[METRIC_TOTAL_SHARE] > 0)
+            json_array_append_new(rows, row_data(page, row, table->by, columns));
+    }
+    return json_pack("{so so}", "columns", key_list(columns), "rows", rows);
+}
+
+static json_t *tables_data(const Page *page, const Table *first, const CallNode *root)
+{
+    json_t *tables = json_object();
+    for (RowKind by = 0; by < BY_COUNT; by++) {
+        if (by == BY_INSTRUCTION && by != first->by)
+            continue;
+        bool is_given = by == first->by && by != BY_TIME;
+        g_autoptr(Table) made = is_given ? NULL : table_new(page->analysis, by);
+        json_object_set_new(tables, row_kind_name(by),
+                            table_data(page, is_given ? first : made, label_columns(by)));
+    }
+    if (page->analysis->info.has_stacks) {
+        g_autoptr(Table) calls = calls_table_new(page->analysis, root, CALLS_ALL, NULL, NULL);
+        json_object_set_new(tables, "calls", table_data(page, calls, call_metrics));
+    }
+    return tables;
+}
+
+static json_t *entry_data(const Listing *listing, const ListingEntry *entry)
+{
+    static const char *const kinds[] = {[ENTRY_HEADING] = "heading",
+                                        [ENTRY_SOURCE] = "source",
+                                        [ENTRY_INSTRUCTION] = "instruction",
+                                        [ENTRY_GAP] = "gap"};
+    g_autofree char *arrows = listing_arrows(listing, entry, true);
+    g_autofree char *margin = listing_margin(listing, entry);
+    json_t *data = json_pack("{ss ss+}", "kind", kinds[entry->kind], "lead", arrows, margin);
+    set_text(data, "text", entry->text);
+    set_text(data, "remark", entry->remark);
+    return entry->row ? add_figures(data, entry->row, listing_columns(listing->mode)) : data;
+}
+
+static json_t *listing_data(const Listing *listing)
+{
+    json_t *entries = json_array();
+    for (uint32_t i = 0; i < listing->entries->len; i++)
+        json_array_append_new(entries, entry_data(listing, listing_at(listing, i)));
+    return json_pack("{so so si so}", "columns", key_list(listing_columns(listing->mode)), "notes",
+                     text_list(listing->notes), "hottest", (int)listing->hottest, "rows", entries);
+}
+
+static void make_listings(const Page *page)
+{
+    const Analysis *analysis = page->analysis;
+    for (guint i = 0; i < MIN(analysis->functions->len, MOST_LISTINGS); i++) {
+        const FunctionCost *function = analysis->functions->pdata[i];
+        if (function->cost.cycles <= LEAST_LISTED_SHARE * analysis->total.cost.cycles)
+            break;
+        g_ptr_array_add(page->sources, listing_new(analysis, function, LISTING_SOURCE));
+        g_ptr_array_add(page->assemblies, listing_new(analysis, function, LISTING_ASSEMBLY));
+    }
+}
+
+static json_t *code_data(const Page *page)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < page->sources->len; i++) {
+        const Listing *source = page->sources->pdata[i];
+        json_t *data = row_data(page, source->total, BY_FUNCTION, label_columns(BY_FUNCTION));
+        if (source->mode == LISTING_SOURCE)
+            json_object_set_new(data, "source", listing_data(source));
+        json_object_set_new(data, "assembly", listing_data(page->assemblies->pdata[i]));
+        json_array_append_new(list, data);
+    }
+    return list;
+}
+
+static json_t *flame_box(const Page *page, const CallNode *node, json_int_t parent)
+{
+    g_autoptr(Row) row = row_new(page->analysis, &node->total);
+    json_t *box = add_figures(json_pack("{sI}", "parent", parent), row, flame_metrics);
+    g_autofree char *label = frame_label(node->name, node->image);
+    take_text(box, "name", label_short_name(label));
+    take_text(box, "place", node->image ? g_path_get_basename(node->image->path) : NULL);
+    if (node->inlined)
+        json_object_set_new(box, "inlined", json_true());
+    set_link(box, page, node->owner, NULL, 0);
+    return box;
+}
+
+/* Breadth first, so that every box follows its parent, and no stack is too deep for a reader. */
+static json_t *flame_data(const Page *page, const CallNode *root)
+{
+    json_t *boxes = json_pack("[o]", flame_box(page, root, -1));
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    g_ptr_array_add(nodes, (gpointer)root);
+    for (guint parent = 0; parent < nodes->len; parent++) {
+        const GPtrArray *children = ((const CallNode *)nodes->pdata[parent])->children;
+        for (guint i = 0; i < children->len; i++) {
+            CallNode *child = children->pdata[i];
+            if (child->total.cycles <= LEAST_FLAME_SHARE * root->total.cycles)
+                break;
+            g_ptr_array_add(nodes, child);
+            json_array_append_new(boxes, flame_box(page, child, parent));
+        }
+    }
+    return boxes;
+}
+
+static json_t *findings_data(const Page *page)
+{
+    json_t *list = json_array();
+    g_autoptr(GArray) findings = findings_new(page->analysis);
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *finding = &g_array_index(findings, Finding, i);
+        json_t *data = json_pack("{ss ss ss}", "verdict", finding->verdict, "name", finding->name,
+                                 "share", unit_figure(UNIT_FRACTION, finding->share).text);
+        set_text(data, "advice", finding->advice);
+        json_array_append_new(list, data);
+    }
+    return list;
+}
+
+static json_t *machine_data(const Machine *machine)
+{
+    json_t *levels = json_array();
+    for (MemoryLevel level = 0; level < LEVEL_COUNT; level++)
+        if (machine->gbytes_per_second[level] > 0)
+            json_array_append_new(levels, json_pack("[sf]", memory_level_name(level),
+                                                    machine->gbytes_per_second[level]));
+    return json_pack("{sf so}", "gflops", machine->peak_gflops, "bandwidths", levels);
+}
+
+static json_t *metrics_data(void)
+{
+    json_t *data = json_object();
+    for (const Metric *metric = metrics; metric < metrics + METRIC_COUNT; metric++)
+        json_object_set_new(data, metric->key,
+                            json_pack("{ss ss}", "title", metric->title, "help", metric->help));
+    return data;
+}
+
+static json_t *run_data(const Table *table)
+{
+    const ProfileInfo *info = &table->analysis->info;
+    g_autoptr(GPtrArray) facts = label_run_facts(table);
+    g_ptr_array_insert(facts, 0, label_method(table->analysis));
+    if (info->cpu_name)
+        g_ptr_array_add(facts, g_strdup(info->cpu_name));
+    g_autoptr(GPtrArray) notes = label_notes(table->analysis);
+    json_t *run = json_pack("{so so sb so}", "facts", text_list(facts), "notes", text_list(notes),
+                            "stacks", info->has_stacks, "columns", key_list(summary_metrics));
+    set_text(run, "command", info->command);
+    set_text(run, "cache", label_cache_level(table->analysis));
+    set_text(run, "by", row_kind_name(table->by));
+    return add_figures(run, &table->total, summary_metrics);
+}
+
+json_t *page_data_new(const Table *table, size_t top)
+{
+    g_autoptr(GPtrArray) sources = g_ptr_array_new_with_free_func((GDestroyNotify)listing_free);
+    g_autoptr(GPtrArray) assemblies = g_ptr_array_new_with_free_func((GDestroyNotify)listing_free);
+    Page page = {table->analysis, top, sources, assemblies};
+    make_listings(&page);
+    g_autoptr(CallNode) root = call_tree_new(table->analysis);
+    return json_pack("{so so so so so so so}", "metrics", metrics_data(), "run", run_data(table),
+                     "findings", findings_data(&page), "tables", tables_data(&page, table, root),
+                     "code", code_data(&page), "flame", flame_data(&page, root), "machine",
+                     machine_data(&table->analysis->info.machine));
+}
