@@ -1,0 +1,109 @@
+"""What profiling costs the target and the machine, and how that grows."""
+
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from harness import IPCPROF, SCRATCH, profile
+
+PYTHON = "/usr/bin/python3"
+ROUNDS = 9
+SAVED = SCRATCH / "cost.db"
+RECORD = [IPCPROF, "record", "-o", SAVED]
+
+WORK = """
+def work(rounds):
+    table = {}
+    for i in range(rounds):
+        table[i & 0xfff] = table.get((i * 7) & 0xfff, 0) + 1 & 0xffff
+"""
+TIMED = WORK + """
+import time
+start = time.perf_counter()
+work(40_000_000)
+print(time.perf_counter() - start)
+"""
+ENDLESS = WORK + "work(10**12)"
+THREADS = """
+import hashlib, sys, threading, time
+def work():
+    while True:
+        hashlib.sha256(bytes(100_000)).digest()
+        time.sleep(0.05)
+for _ in range(int(sys.argv[1])):
+    threading.Thread(target=work).start()
+"""
+
+
+def show(work, measured, reference, target, met):
+    print(f"| {work} | {measured} | {reference} | {target} | {'met' if met else 'missed'} |",
+          flush=True)
+
+
+def slowdown():
+    """The profilers take turns, and each run is set against the bare run of its round."""
+    prefixes = {"bare": [], "ipcprof": [*RECORD, "--"],
+                "perf": ["perf", "record", "-N", "-o", SCRATCH / "perf.data", "--"]}
+    seconds = {name: [] for name in prefixes}
+    for _ in range(ROUNDS):
+        for name, prefix in prefixes.items():
+            done = subprocess.run([*prefix, PYTHON, "-c", TIMED], capture_output=True, check=True,
+                                  env={**os.environ, "PYTHONHASHSEED": "0"})
+            seconds[name].append(float(done.stdout))
+    ours, perfs = (statistics.median(a / b - 1 for a, b in zip(seconds[name], seconds["bare"]))
+                   for name in ("ipcprof", "perf"))
+    show(f"Slowdown of python3, median of {ROUNDS} runs of {min(seconds['bare']):.1f} s",
+         f"{ours:.1%}", f"perf record: {perfs:.1%}", "half of perf's", ours <= perfs / 2)
+
+
+def cpu_seconds(pid):
+    """Of a process and all its descendants, dead or alive."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        children = [child for task in Path(f"/proc/{pid}/task").iterdir()
+                    for child in (task / "children").read_text().split()]
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
+
+
+def resident_mb(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
+
+
+def long_run():
+    with subprocess.Popen([PYTHON, "-c", ENDLESS]) as target, subprocess.Popen(
+            [*RECORD, "-p", str(target.pid)], stderr=subprocess.DEVNULL) as profiler:
+        cpu, memory = {}, {}
+        for second in range(1, 61):
+            time.sleep(1)
+            cpu[second], memory[second] = cpu_seconds(profiler.pid), resident_mb(profiler.pid)
+        target.kill()
+    use = (cpu[60] - cpu[30]) / 30
+    show("Own CPU, recording python3, seconds 30 to 60", f"{use:.1%} of a core",
+         f"first 10 s: {cpu[10] / 10:.0%}", "under 10%", use < 0.1)
+    early, late = (max(memory[s] for s in range(end - 3, end + 1)) for end in (6, 60))
+    show("Memory after 60 s", f"{late:.0f} MB", f"after 6 s: {early:.0f} MB", "within 25%",
+         late <= 1.25 * early)
+
+
+def own_cpu(script, *arguments, frequency=997):
+    with subprocess.Popen([PYTHON, "-c", script, *arguments]) as target:
+        time.sleep(1)
+        table = profile("--method", "timer", "-F", frequency, "-d", 3, "-p", target.pid)
+        target.kill()
+    return table["own_cpu_seconds"]
+
+
+def growth(work, small, large):
+    show(f"Own CPU in 3 s, {work}", f"{large:.2f} s", f"a tenth as many: {small:.2f} s",
+         "at most 10 times", large <= 10 * small)
+
+
+print("\n| Work | ipcprof | Reference | Target | |\n|---|---|---|---|---|")
+slowdown()
+long_run()
+growth("10,000 samples a second", own_cpu(ENDLESS), own_cpu(ENDLESS, frequency=9970))
+growth("500 threads", own_cpu(THREADS, "50"), own_cpu(THREADS, "500"))
