@@ -1,0 +1,340 @@
+"""The screen, driven in tmux."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import harness
+from harness import IPCPROF, SCRATCH, build, ipcprof, line_of, needs, wait_for
+from terminal import PROMPT, Terminal
+
+SOURCE = "screen.c"
+LEFT_BUTTON, WHEEL_DOWN = 0, 65
+COLOUR = r"\x1b\[(\d+;)*(3[0-68]|4[1-68])[;m]"
+SAVED = SCRATCH / "screen.db"
+
+
+def selected(name):
+    """The rule above the details names the selected row."""
+    return rf"^[─-] (\S+: )?{name}\b"
+
+
+def first_row(name):
+    return rf"share.*\n.*%.* {name}\b"
+
+
+def record(program, path, *options):
+    """Records for ever longer until the program has had enough of the processor."""
+    for seconds in (1, 4, 16):
+        ipcprof("record", "--method", "timer", "-d", seconds, "-o", path, *options, "--", program)
+        if harness.report(path)["total"]["samples"] >= 200:
+            return path
+    raise AssertionError("the program hardly ran")
+
+
+def saved():
+    return SAVED if SAVED.exists() else record(build(SOURCE), SAVED, "-g")
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@needs("tmux")
+class ScreenTest(harness.TestCase):
+    def open(self, *arguments, size=(80, 24), prefix=""):
+        self.terminal = Terminal(self.folder, *size)
+        self.addCleanup(self.terminal.close)
+        self.terminal.run(IPCPROF, *arguments, prefix=prefix)
+        return self.terminal
+
+    def view(self, *arguments, **options):
+        terminal = self.open("view", *arguments, saved(), **options)
+        terminal.wait(r"q quit")
+        terminal.wait_gone("Working")
+        return terminal
+
+    def attach(self, *arguments):
+        self.target = self.start(build(SOURCE), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        terminal = self.open("--method", "timer", *arguments, "-p", self.target.pid)
+        terminal.wait(first_row("heavy_work") + r".*\n.* light_work")
+        return terminal
+
+    def assertRestored(self, status=None):
+        terminal = self.terminal
+        terminal.wait(PROMPT + r"\s*\Z")
+        flags = ("alternate_on", "mouse_any_flag", "keypad_cursor_flag", "cursor_flag")
+        self.assertEqual([terminal.ask(flag) for flag in flags], ["0", "0", "0", "1"])
+        modes = subprocess.check_output(["stty", "-a", "-F", terminal.ask("pane_tty")], text=True)
+        self.assertLessEqual({"echo", "icanon"}, set(modes.split()))
+        if status is not None:
+            terminal.type("echo status=$?\n")
+            self.assertEqual(int(terminal.wait(r"^status=(\d+)")[1]), status)
+
+
+class Tables(ScreenTest):
+    def test_rows_carry_the_figures_of_the_report(self):
+        terminal = self.view()
+        for row in harness.report(saved())["rows"][:3]:
+            terminal.wait(rf" {100 * row['share']:.1f}% +- .*{row['function']}\b")
+        self.assertIn("timer", terminal.text().splitlines()[0])
+
+    def test_sort_reverse_and_filter(self):
+        terminal = self.view()
+        terminal.type("/_work\n")
+        terminal.wait(r"heavy_work.*\n.*light_work.*\n.*helper_work.*\n\n")
+        terminal.press("r")
+        terminal.wait(r"helper_work.*\n.*light_work.*\n.*heavy_work")
+        terminal.press("S")
+        terminal.wait(r"▴function.*\n.*heavy_work.*\n.*helper_work.*\n.*light_work")
+        terminal.type("/nothing like it\n")
+        terminal.wait("Nothing matches")
+        terminal.press("Escape")
+        terminal.wait("light_work")
+
+    def test_arrows_vi_keys_and_mouse_move_the_selection(self):
+        terminal = self.view()
+        terminal.type("/_work\n")
+        for key, name in (("Down", "light"), ("k", "heavy"), ("G", "helper"), ("Home", "heavy")):
+            terminal.press(key)
+            terminal.wait(selected(name + "_work"))
+        terminal.mouse(WHEEL_DOWN, 10, 10)
+        terminal.wait(selected("helper_work"))
+        lines = terminal.text().splitlines()
+        terminal.mouse(LEFT_BUTTON, 30, next(y for y, s in enumerate(lines) if "light_work" in s))
+        terminal.wait(selected("light_work"))
+        tabs = next(y for y, line in enumerate(lines) if "Modules" in line)
+        terminal.mouse(LEFT_BUTTON, lines[tabs].index("Modules"), tabs)
+        terminal.wait(r"share.* module")
+
+    def test_a_hostile_thread_name_is_text_and_zooms(self):
+        terminal = self.view("--by", "thread")
+        terminal.wait(re.escape(r"\x1b[31m<b>%s ("))
+        terminal.press("j", "Enter")
+        terminal.wait(first_row("helper_work"))
+        self.assertNotIn("heavy_work", terminal.text())
+        terminal.press("u")
+        terminal.wait(first_row("heavy_work"))
+
+    def test_a_module_zooms(self):
+        terminal = self.view("--by", "module")
+        terminal.press("Enter")
+        terminal.wait(r" module screen\b[\s\S]*" + first_row("heavy_work"))
+
+    def test_an_inlined_line_says_where_it_was_inlined(self):
+        terminal = self.view("--by", "line", size=(140, 24))
+        terminal.wait(rf"screen.c:{line_of(SOURCE, 'inlined line')}  scramble inlined in heavy_work "
+                      rf"at screen.c:{line_of(SOURCE, 'inlining call')}")
+
+    def test_loops_are_nested(self):
+        terminal = self.view("--by", "loop", size=(140, 24))
+        terminal.wait(rf"share.*\n.*  screen.c:{line_of(SOURCE, 'outer loop')}\b.*\n"
+                      rf".*└ screen.c:{line_of(SOURCE, 'inner loop')}\b")
+
+    def test_help_explains_columns_and_keys(self):
+        terminal = self.view()
+        terminal.type("?/Cycles per instruction\n")
+        terminal.wait(r"CPI +Cycles per instruction")
+        terminal.type("/forget\n")
+        terminal.wait(r"z +forget the samples")
+
+
+class Listings(ScreenTest):
+    def test_source_opens_at_the_hottest_line_and_assembly_at_its_instruction(self):
+        terminal = self.view(size=(120, 40))
+        terminal.press("Enter")
+        line = line_of(SOURCE, "inlined line")
+        terminal.wait(selected(f"screen.c:{line}"))
+        terminal.wait(rf"inlining call.*\n.*inlined scramble.*\n +\d+\.\d%.* {line} +return")
+        terminal.press("a")
+        terminal.wait(r"assembly of heavy_work[\s\S]*┌─*▸[\s\S]*div[\s\S]*└─[\s\S]*" +
+                      selected(rf"0x\w+  screen.c:{line}"))
+        terminal.press("Escape")
+        terminal.wait(first_row("heavy_work"))
+
+    def odd_program(self):
+        source = self.folder / "odd.c"
+        source.write_bytes(b"int main(void)\r\n{\r\n"
+                           b"\tvolatile long n = 0; /*\xe6\xbc\xa2\xe5\xad\x97\t|\x1b[2J\xff*/\r\n"
+                           b"\tfor (;;) n++;\r\n}\r\n")
+        return source, build(source)
+
+    def test_tabs_line_ends_wide_characters_and_control_bytes(self):
+        _, program = self.odd_program()
+        terminal = self.open("view", record(program, self.folder / "odd.db"), size=(120, 24))
+        terminal.wait(first_row("main"))
+        terminal.press("Enter")
+        # The tab after two double-width characters in columns 31 to 34 reaches column 40.
+        terminal.wait(re.escape(r"3          volatile long n = 0; /*漢字     |\x1b[2J\xff*/") + "$")
+        terminal.wait(r"% .* 4 {10}for \(;;\) n\+\+; *$")
+
+    def test_changed_and_missing_sources_are_noted(self):
+        source, program = self.odd_program()
+        later = program.stat().st_mtime + 3600
+        os.utime(source, (later, later))
+        self.assertIn("newer than the binary", " ".join(
+            ipcprof("annotate", "main", record(program, self.folder / "newer.db")).stdout.split()))
+        source.unlink()
+        terminal = self.open("view", record(program, self.folder / "gone.db"), size=(200, 24))
+        terminal.wait(first_row("main"))
+        terminal.press("Enter")
+        terminal.wait(r"No source text for .*odd\.c[\s\S]*% .* 4 *$")
+
+
+class Stacks(ScreenTest):
+    def test_callers_and_callees(self):
+        terminal = self.view(size=(100, 30))
+        terminal.type("6/early_phase\n\n")
+        terminal.wait(r"Callers, .*\n.* main\b.*\n The function.*\n.* early_phase\b.*\n"
+                      r" Callees\n.* heavy_work\b.*\n.* light_work\b")
+
+    def test_flame_graph_is_to_scale_and_zooms(self):
+        terminal = self.view(size=(100, 30))
+        terminal.type("7/early_phase\n\n")
+        boxes = terminal.wait(r"unknown.*\n▏early_phase.*\n(▏heavy_work[^▏]*)▏light_work")
+        rows = harness.report(saved())
+        heavy, light = (harness.row(rows, function=f"{n}_work")["share"] for n in ("heavy", "light"))
+        self.assertAlmostEqual(len(boxes[1]), 100 * heavy / (heavy + light), delta=8)
+        terminal.press("Down", "Right", "C")
+        terminal.wait(r"Coloured by mem[\s\S]*" + selected("light_work"))
+
+
+class Live(ScreenTest):
+    def test_the_selection_stays_on_its_row(self):
+        terminal = self.attach()
+        terminal.press("j")
+        terminal.wait(selected("light_work"))
+        self.target.send_signal(signal.SIGUSR1)
+        terminal.wait(r"%.*late_work[\s\S]*%.*light_work")
+        self.assertRegex(terminal.text(), "(?m)" + selected("light_work"))
+
+    def test_pause_zero_and_save(self):
+        terminal = self.attach()
+        terminal.press("p")
+        terminal.wait("PAUSED")
+        self.target.send_signal(signal.SIGUSR1)
+
+        def saved_late_work():
+            (self.folder / "kept.db").unlink(missing_ok=True)
+            terminal.press("w")
+            terminal.wait("Save as")
+            terminal.type("kept.db\n")
+            terminal.wait("Saved to kept.db")
+            rows = harness.report(self.folder / "kept.db")["rows"]
+            return rows[0]["function"] == "late_work"
+
+        wait_for(saved_late_work, "collection to go on during the pause")
+        self.assertNotIn("late_work", terminal.text())
+        terminal.press("z")
+        terminal.wait(first_row("late_work"))
+        self.assertNotRegex(terminal.text(), "heavy_work|PAUSED")
+        terminal.type("wmissing/folder.db\n")
+        terminal.wait("No such file")
+
+    def test_the_timeline_and_the_last_seconds_narrow_the_other_views(self):
+        terminal = self.attach()
+        self.target.send_signal(signal.SIGUSR1)
+        terminal.wait(first_row("late_work"))
+        terminal.type("8Gk k\n")
+        terminal.wait(r" time \d[\s\S]*" + first_row("late_work"))
+        self.assertNotIn("heavy_work", terminal.text())
+        terminal.press("u")
+        terminal.wait("heavy_work")
+        terminal.press("t")
+        terminal.wait("last seconds")
+        terminal.wait_gone("heavy_work")
+        terminal.press("t")
+        terminal.wait("heavy_work")
+
+    def test_a_command_s_output_is_shown_and_then_printed(self):
+        terminal = self.open("--method", "timer", "--", build(SOURCE))
+        pid = int(terminal.wait(r"pid (\d+)")[1])
+        terminal.press("9")
+        terminal.wait(r"^ started in bold$")
+        os.kill(pid, signal.SIGUSR2)
+        terminal.wait(r"^started in bold\nlast words\n[\s\S]*share", "-S", "-")
+        self.assertRestored(7)
+
+    def test_no_output_is_lost(self):
+        terminal = self.open("--method", "timer", "--", "seq", "100000", prefix="")
+        terminal.wait(r"^99999\n100000\n[\s\S]*" + PROMPT, "-S", "-")
+        terminal.tmux("pipe-pane", f"cat > {self.folder}/all")
+        terminal.run(IPCPROF, "--method", "timer", "--", "seq", "-f", "n%.0f", "100000")
+        everything = self.folder / "all"
+        wait_for(lambda: everything.exists() and b"n100000\r\n" in everything.read_bytes(), "the end")
+        numbers = re.findall(rb"n(\d+)\r\n", everything.read_bytes())
+        self.assertEqual(list(map(int, numbers)), list(range(1, 100001)))
+
+
+class Terminals(ScreenTest):
+    def test_every_view_survives_any_size(self):
+        terminal = self.view()
+        for width, height in ((1, 1), (7, 3), (24, 9), (300, 100)):
+            terminal.resize(width, height)
+            terminal.type("1\nan?i2j3456\n7jjl\n8 l1")
+        terminal.wait(r"share.*\n.*heavy_work[\s\S]*^─ .{298}$")
+        terminal.resize(40, 6)
+        terminal.wait(r"share.*\n.*heavy_work.*\n.*\n.*quit *\n\Z")
+
+    def test_colour_is_the_default(self):
+        self.view().wait(COLOUR, "-e")
+
+    def test_no_color(self):
+        screen = self.view(prefix="NO_COLOR=1 ").text("-e")
+        self.assertNotRegex(screen, COLOUR)
+        self.assertRegex(screen, r"\x1b\[(\d;)?7m.*heavy_work")
+
+    def test_ascii_without_utf8(self):
+        terminal = self.view(prefix="LC_ALL=C ")
+        for keys, sign in (("1", "heavy_work"), ("a", r",-*>"), ("7", r"\|all"), ("8", "###")):
+            terminal.type(keys)
+            self.assertTrue(terminal.wait(sign).string.isascii())
+
+    def test_an_unknown_terminal_is_refused(self):
+        self.open("view", saved(), prefix="TERM=dumb ").wait("cannot draw on .*TERM=dumb")
+        self.assertRestored(1)
+
+    def test_quitting_restores_the_terminal_and_spares_the_target(self):
+        self.attach().press("q")
+        self.assertRestored(0)
+        self.assertIsNone(self.target.poll())
+
+    def test_signals_restore_the_terminal(self):
+        terminal = self.open("--version", prefix="ulimit -c 0; ")
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGSEGV):
+            with self.subTest(number.name):
+                terminal.run(IPCPROF, "view", saved())
+                terminal.wait("heavy_work")
+                os.kill(terminal.job(), number)
+                self.assertRestored()
+
+    def test_a_crash_prints_the_command_s_output(self):
+        terminal = self.open("--method", "timer", "--", "sh", "-c", "echo so''far; exec sleep 5",
+                             prefix="ulimit -c 0; ")
+        terminal.wait("quit")
+        terminal.press("9")
+        terminal.wait("^ sofar")
+        os.kill(terminal.job(), signal.SIGABRT)
+        terminal.wait("^sofar")
+        self.assertRestored(128 + signal.SIGABRT)
+
+    def test_suspending_and_resuming(self):
+        terminal = self.view()
+        terminal.press("C-z")
+        self.assertRestored()
+        terminal.type("fg\n")
+        terminal.wait(first_row("heavy_work"))
+        terminal.press("Down")
+        terminal.wait(selected("light_work"))
+
+    def test_a_closed_terminal_ends_it_even_if_hangups_are_ignored(self):
+        terminal = self.view(prefix="trap '' HUP; ")
+        pid = terminal.job()
+        self.addCleanup(lambda: is_gone(pid) or os.kill(pid, signal.SIGKILL))
+        terminal.close()
+        wait_for(lambda: is_gone(pid), "ipcprof to end")
