@@ -21,6 +21,8 @@ typedef struct {
     uint64_t seen;  /* addresses worked out */
     uint32_t count; /* of those, kept below: an even choice over the run */
     uint64_t addresses[ACCESS_MAX_ADDRESSES];
+    int64_t stride;          /* from one iteration of its loop to the next; 0 if unknown */
+    double pace_ns;          /* between executions, if it moves steadily on for long; or 0 */
     RegionKind region;       /* the most frequent */
     const char *region_name; /* interned: the file or variable, or NULL */
 } SampledAccess;
