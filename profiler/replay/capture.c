@@ -35,7 +35,8 @@
 
 /* Left of the pause for the last chunk and for letting go. */
 #define RELEASE_NS (NS_PER_MS / 4)
-#define PAUSE_ATTEMPTS 4
+#define PATIENCE_NS (40 * NS_PER_MS)
+#define RETRY_US 500
 #define NO_DEADLINE UINT64_MAX
 #define XSAVE_LIMIT 16384
 #define CODE_SEGMENT_64 0x33
@@ -268,17 +269,14 @@ static void pause_and_copy(Copier *copier, Capture *capture)
 {
     const CaptureRequest *request = copier->request;
     PauseRequest pause = {request->pid, request->tid, request->descendant, visit, copier};
-    capture->outcome = PAUSE_MISSED;
-    for (int attempt = 0; attempt < PAUSE_ATTEMPTS && capture->outcome == PAUSE_MISSED; attempt++) {
-        if (attempt)
-            g_usleep(G_TIME_SPAN_MILLISECOND);
+    for (uint64_t give_up_ns = profile_now_ns() + PATIENCE_NS;; g_usleep(RETRY_US)) {
         g_clear_pointer(&capture->clocks, clock_state_free);
         capture->clocks = clock_state_capture(request->pid, request->tid);
         PauseCost cost;
         capture->outcome = pause_thread(&pause, &cost, &capture->error);
         capture->cost.paused_ns += cost.paused_ns;
         capture->cost.tracer_cpu_ns += cost.tracer_cpu_ns;
-        if (cost.paused_ns)
+        if (capture->outcome != PAUSE_MISSED || cost.paused_ns || profile_now_ns() > give_up_ns)
             break;
     }
     if (capture->outcome == PAUSE_DONE && !copier->whole)

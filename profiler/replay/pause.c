@@ -34,6 +34,7 @@
 typedef struct {
     const PauseRequest *request;
     pid_t owner; /* our process */
+    pid_t tid;   /* the tracer's own */
     int signal, timer, stat;
     PauseOutcome outcome;
     int refusal; /* errno */
@@ -187,6 +188,7 @@ static void handle_stop(Tracer *tracer, const siginfo_t *news, uint64_t stopped_
 static void *trace(void *data)
 {
     Tracer *tracer = data;
+    tracer->tid = gettid();
     /* Where we may, keep other work from stretching the pause. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     prctl(PR_SET_TIMERSLACK, 1);
@@ -235,10 +237,14 @@ static void run_tracer_thread(Tracer *tracer)
 {
     pthread_t thread;
     int cause = pthread_create(&thread, NULL, trace, tracer);
-    if (cause)
+    if (cause) {
         tracer->refusal = cause;
-    else
-        pthread_join(thread, NULL);
+        return;
+    }
+    pthread_join(thread, NULL);
+    /* The join returns a moment before the kernel lets go of what the thread still traces. */
+    while (tgkill(tracer->owner, tracer->tid, 0) == 0)
+        g_usleep(POLL_NS / 1000);
 }
 
 static PauseOutcome refuse(pid_t pid, int cause, GError **error)

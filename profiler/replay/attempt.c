@@ -1,0 +1,220 @@
+#include "profiler/replay/attempt.h"
+
+#include "profiler/replay/replayer.h"
+
+/* At a low sampling rate, a window of the usual length would have too few to match. */
+#define LEAST_CHECKPOINTS 6U
+#define MOST_CHECKPOINTS 4096U
+/* A thread that has not run for this long is waiting in a call that ends the replay anyway. */
+#define IDLE_NS (400 * NS_PER_MS)
+
+/* A first window pays for translating the code, and any window for fetching its memory. */
+#define CPU_LIMIT_NS (500 * NS_PER_MS)
+#define CPU_LIMIT_LENGTHS 20
+
+/* An Access is large, and fewer executions than this tell neither a pattern nor a miss rate. */
+#define LEAST_TRACED_EXECUTIONS 64
+
+static Checkpoint *checkpoint_at(const Attempt *attempt, size_t index)
+{
+    return &g_array_index(attempt->checkpoints, Checkpoint, index);
+}
+
+static uint64_t user_period_ns(const Checkpoint *checkpoint)
+{
+    return checkpoint->kernel ? 0 : checkpoint->period_ns;
+}
+
+static void clear_checkpoint(void *checkpoint)
+{
+    g_free((void *)((Checkpoint *)checkpoint)->stack);
+}
+
+Attempt *attempt_new(const Choice *choice)
+{
+    Attempt *attempt = g_new0(Attempt, 1);
+    attempt->choice = *choice;
+    attempt->checkpoints = g_array_new(FALSE, FALSE, sizeof(Checkpoint));
+    g_array_set_clear_func(attempt->checkpoints, clear_checkpoint);
+    return attempt;
+}
+
+void attempt_free(Attempt *attempt)
+{
+    capture_clear(&attempt->capture);
+    g_array_unref(attempt->checkpoints);
+    address_space_free(attempt->space);
+    g_free(attempt);
+}
+
+void attempt_add_sample(Attempt *attempt, Ingest *ingest, const Record *record)
+{
+    const Snapshot *snapshot = attempt->capture.snapshot;
+    if (attempt->cut || (snapshot && record->time < snapshot->time_ns))
+        return;
+    if (!attempt->space || (snapshot && !attempt->checkpoints->len)) {
+        address_space_free(attempt->space);
+        attempt->space = address_space_copy(ingest_address_space(ingest, record->pid));
+        attempt->thread = ingest_thread(ingest, record->pid, record->tid);
+    }
+    const SampleRecord *sample = &record->sample;
+    size_t stack_size = MIN(sample->stack_size, REPLAY_STACK_BYTES);
+    Checkpoint checkpoint = {
+        .time_ns = record->time,
+        .period_ns = sample->period,
+        .kernel = sample->kernel,
+        .registers = sample->registers,
+        .stack = g_memdup2(sample->stack, stack_size),
+        .stack_size = stack_size,
+    };
+    g_array_append_val(attempt->checkpoints, checkpoint);
+    attempt->user_ns += user_period_ns(&checkpoint);
+    attempt->active_ns = record->time;
+}
+
+void attempt_start(Attempt *attempt, Capture *capture)
+{
+    attempt->capture = *capture;
+    *capture = (Capture){0};
+    uint64_t start_ns = attempt->capture.snapshot->time_ns;
+    guint early = 0;
+    while (early < attempt->checkpoints->len && checkpoint_at(attempt, early)->time_ns < start_ns)
+        attempt->user_ns -= user_period_ns(checkpoint_at(attempt, early++));
+    g_array_remove_range(attempt->checkpoints, 0, early);
+    attempt->active_ns = MAX(attempt->active_ns, start_ns);
+}
+
+bool attempt_is_complete(const Attempt *attempt, uint64_t latest_record_ns)
+{
+    guint count = attempt->checkpoints->len;
+    uint64_t period_ns = count ? checkpoint_at(attempt, 0)->period_ns : 0;
+    return attempt->cut || count >= MOST_CHECKPOINTS ||
+           latest_record_ns > attempt->active_ns + IDLE_NS + period_ns ||
+           (attempt->user_ns >= attempt->choice.length_ns &&
+            attempt->user_ns >= LEAST_CHECKPOINTS * period_ns);
+}
+
+ReplayRequest attempt_request(const Attempt *attempt)
+{
+    return (ReplayRequest){
+        .snapshot = attempt->capture.snapshot,
+        .clocks = attempt->capture.clocks,
+        .checkpoints = (const Checkpoint *)attempt->checkpoints->data,
+        .checkpoint_count = attempt->checkpoints->len,
+        .trace = attempt->choice.trace,
+        .cpu_limit_ns = CPU_LIMIT_NS + CPU_LIMIT_LENGTHS * attempt->user_ns,
+    };
+}
+
+GArray *attempt_addresses(const Attempt *attempt)
+{
+    GArray *addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (guint i = 0; i < attempt->checkpoints->len; i++)
+        if (!checkpoint_at(attempt, i)->kernel)
+            g_array_append_val(addresses, checkpoint_at(attempt, i)->registers.value[X86_IP]);
+    return addresses;
+}
+
+static bool find_site(const Attempt *attempt, Profile *profile, uint64_t address, uint32_t *site)
+{
+    const Mapping *mapping = address_space_find(attempt->space, address);
+    if (mapping)
+        *site = profile_site(profile, mapping->image, address - mapping->start + mapping->offset);
+    return mapping != NULL;
+}
+
+static void count_sample(GArray *all, uint32_t site)
+{
+    guint index = 0;
+    while (index < all->len && g_array_index(all, WindowSamples, index).site != site)
+        index++;
+    if (index == all->len)
+        g_array_append_vals(all, &(WindowSamples){.site = site}, 1);
+    g_array_index(all, WindowSamples, index).samples++;
+}
+
+static bool add_samples(const Attempt *attempt, const ReplayResult *result, Profile *profile,
+                        Window *window)
+{
+    for (size_t i = result->first + 1; i <= result->last; i++) {
+        const Checkpoint *checkpoint = checkpoint_at(attempt, i);
+        uint32_t site;
+        if (checkpoint->kernel)
+            continue;
+        if (!find_site(attempt, profile, checkpoint->registers.value[X86_IP], &site))
+            return false;
+        count_sample(window->samples, site);
+        window->user_ns += checkpoint->period_ns;
+    }
+    return window->user_ns > 0;
+}
+
+static bool add_blocks(const Attempt *attempt, const ReplayResult *result, Profile *profile,
+                       Window *window)
+{
+    for (guint i = 0; i < result->blocks->len; i++) {
+        const ReplayBlock *replayed = &g_array_index(result->blocks, ReplayBlock, i);
+        WindowBlock block = {.size = replayed->size,
+                             .instructions = replayed->instructions,
+                             .runs = replayed->runs,
+                             .predicted = replayed->predicted,
+                             .mispredicted = replayed->mispredicted};
+        if (!find_site(attempt, profile, replayed->address, &block.site))
+            return false;
+        g_array_append_val(window->blocks, block);
+    }
+    return window->blocks->len > 0;
+}
+
+static void add_traced(TracedAccess *sum, const TracedAccess *traced)
+{
+    if (!sum->executions) {
+        *sum = *traced;
+        return;
+    }
+    if (traced->stride == sum->stride) {
+        sum->stride_hits += traced->stride_hits;
+    } else if (traced->stride_hits > sum->stride_hits) {
+        sum->stride = traced->stride;
+        sum->stride_hits = traced->stride_hits;
+    }
+    sum->executions += traced->executions;
+    sum->new_lines += traced->new_lines;
+    sum->lowest = MIN(sum->lowest, traced->lowest);
+    sum->highest = MAX(sum->highest, traced->highest);
+    sum->modelled += traced->modelled;
+    for (size_t level = 0; level < G_N_ELEMENTS(sum->misses); level++)
+        sum->misses[level] += traced->misses[level];
+}
+
+static void add_accesses(const Attempt *attempt, const ReplayResult *result, Profile *profile)
+{
+    for (guint i = 0; i < result->accesses->len; i++) {
+        const ReplayAccess *access = &g_array_index(result->accesses, ReplayAccess, i);
+        uint32_t site;
+        if (access->traced.executions >= LEAST_TRACED_EXECUTIONS &&
+            find_site(attempt, profile, access->address, &site))
+            add_traced(&profile_access(profile, site)->traced, &access->traced);
+    }
+}
+
+void attempt_deliver(const Attempt *attempt, const ReplayResult *result, Profile *profile,
+                     Yield *yield)
+{
+    if (!result->verified || checkpoint_at(attempt, result->first)->time_ns < profile->origin_ns)
+        return;
+    g_autoptr(Window) window = window_new();
+    window->thread = attempt->thread;
+    window->start_ns = checkpoint_at(attempt, result->first)->time_ns - profile->origin_ns;
+    window->end_ns = checkpoint_at(attempt, result->last)->time_ns - profile->origin_ns;
+    if (!add_samples(attempt, result, profile, window) ||
+        !add_blocks(attempt, result, profile, window))
+        return;
+    yield->verified_ns = window->user_ns;
+    for (guint i = 0; i < window->blocks->len; i++) {
+        const WindowBlock *block = &g_array_index(window->blocks, WindowBlock, i);
+        yield->instructions += block->runs * block->instructions;
+    }
+    add_accesses(attempt, result, profile);
+    profile_add_window(profile, g_steal_pointer(&window));
+}

@@ -1,0 +1,44 @@
+/* One window on its way: from the pause, through its samples and its replay, into the profile. */
+#pragma once
+
+#include "profiler/ingest.h"
+#include "profiler/replay/capture.h"
+#include "profiler/replay/engine.h"
+#include "profiler/replay/schedule.h"
+
+typedef struct {
+    Choice choice;
+    Capture capture;     /* empty until attempt_start() */
+    GArray *checkpoints; /* Checkpoint, which own their stacks */
+    uint64_t user_ns;    /* of those */
+    uint64_t active_ns;  /* the time of the last one, or of the snapshot */
+    /* As they were at its first sample; the code may be gone by the time of the replay. */
+    uint32_t thread;
+    AddressSpace *space;
+    bool cut; /* later samples could not be trusted to follow on from these */
+} Attempt;
+
+Attempt *attempt_new(const Choice *choice);
+void attempt_free(Attempt *attempt);
+
+/* Samples may arrive while the capture is still under way. For the thread that feeds `ingest`. */
+void attempt_add_sample(Attempt *attempt, Ingest *ingest, const Record *record);
+
+/* Takes over a capture that worked, and drops the samples from before it. */
+void attempt_start(Attempt *attempt, Capture *capture);
+
+/* Whether a started attempt has all the samples that it will get. */
+bool attempt_is_complete(const Attempt *attempt, uint64_t latest_record_ns);
+
+/* Leaves the choice of `cancel` to the caller. */
+ReplayRequest attempt_request(const Attempt *attempt);
+
+/* The addresses (uint64_t) of its samples in user mode. */
+GArray *attempt_addresses(const Attempt *attempt);
+
+/*
+ * Adds what `result` verified to the profile, whose lock must be held, and says in `yield` how much
+ * that was.
+ */
+void attempt_deliver(const Attempt *attempt, const ReplayResult *result, Profile *profile,
+                     Yield *yield);

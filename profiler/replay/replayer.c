@@ -1,0 +1,334 @@
+/*
+ * Three threads pass a window along. One captures it, the caller's fills it with samples, and the
+ * third replays it. Whoever needs both locks takes ours before the profile's.
+ */
+#include "profiler/replay/replayer.h"
+
+#include "profiler/replay/placement.h"
+#include "profiler/replay/setbacks.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+/* Each holds a copy of the target's memory. */
+#define MOST_ATTEMPTS 6U
+#define MOST_HELD_BYTES (UINT64_C(256) << 20)
+
+/* Records come in batches, and one look at the schedule for each is enough. */
+#define LOOK_GAP_NS (4 * NS_PER_MS)
+#define QUIET_LOOK_GAP_US (200 * G_TIME_SPAN_MILLISECOND)
+
+/* At the end, no further replay starts after this much CPU time, unless nothing has verified. */
+#define FINISHING_CPU_NS NS_PER_SECOND
+
+struct Replayer {
+    Profile *profile;
+    Ingest *ingest;
+    Engine *engine;
+    uint64_t max_pause_ns;
+    bool descendant;
+    GThread *capturer, *worker;
+    gint cancelled;
+
+    GMutex lock; /* for all that follows */
+    GCond look, work;
+    Schedule *schedule;
+    Placement placement;
+    Setbacks setbacks;
+    GPtrArray *open;   /* Attempt: being captured, or taking samples */
+    GQueue waiting;    /* Attempt: complete, and not yet replayed */
+    unsigned attempts; /* in any state */
+    uint64_t held_bytes;
+    uint64_t origin_ns; /* the profile's, as last seen */
+    uint64_t looked_ns;
+    uint64_t replay_cpu_ns;
+    bool stopping;
+};
+
+#define REPLAYER_LOCK(replayer) \
+    g_autoptr(GMutexLocker) replayer_locker G_GNUC_UNUSED = g_mutex_locker_new(&(replayer)->lock)
+
+static uint64_t thread_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
+/* These two need the profile's lock as well. */
+static void update_summary(Replayer *replayer, bool final)
+{
+    g_autofree char *note = setbacks_note(&replayer->setbacks, final);
+    ProfileInfo *info = &replayer->profile->info;
+    info->replay_note = profile_intern_message(replayer->profile, note);
+    info->pause_share = schedule_pause_share(replayer->schedule);
+}
+
+static void follow_origin(Replayer *replayer)
+{
+    if (replayer->origin_ns == replayer->profile->origin_ns)
+        return;
+    replayer->origin_ns = replayer->profile->origin_ns;
+    schedule_restart(replayer->schedule);
+    setbacks_clear(&replayer->setbacks);
+    update_summary(replayer, false);
+}
+
+/* `now_ns` is a time up to which all records have been seen. */
+static void close_complete(Replayer *replayer, uint64_t now_ns)
+{
+    for (guint i = replayer->open->len; i-- > 0;) {
+        Attempt *attempt = replayer->open->pdata[i];
+        if (!attempt->capture.snapshot || !attempt_is_complete(attempt, now_ns))
+            continue;
+        g_queue_push_tail(&replayer->waiting, g_ptr_array_steal_index(replayer->open, i));
+        schedule_note_closed(replayer->schedule, &attempt->choice);
+        g_cond_broadcast(&replayer->work);
+    }
+}
+
+/* Samples on either side of a gap would make a stretch seem shorter than it was. */
+static bool cuts_short(const Record *record, const Attempt *attempt)
+{
+    bool is_exec = record->kind == RECORD_COMM && record->comm.exec;
+    return record->kind == RECORD_LOST || record->kind == RECORD_THROTTLE ||
+           (record->kind == RECORD_EXIT && record->tid == attempt->choice.tid) ||
+           (is_exec && record->pid == attempt->choice.pid);
+}
+
+void replayer_observe(Replayer *replayer, const Record *record)
+{
+    REPLAYER_LOCK(replayer);
+    schedule_observe(replayer->schedule, record);
+    for (guint i = 0; i < replayer->open->len; i++) {
+        Attempt *attempt = replayer->open->pdata[i];
+        if (record->kind == RECORD_SAMPLE && record->tid == attempt->choice.tid)
+            attempt_add_sample(attempt, replayer->ingest, record);
+        attempt->cut |= cuts_short(record, attempt);
+    }
+    close_complete(replayer, record->time);
+    if (record->kind != RECORD_SAMPLE)
+        return;
+    placement_note(&replayer->placement, record->cpu, record->time);
+    if (record->time >= replayer->looked_ns + LOOK_GAP_NS) {
+        replayer->looked_ns = record->time;
+        g_cond_signal(&replayer->look);
+    }
+}
+
+static void note_pause(Replayer *replayer, const Choice *choice, const PauseCost *cost,
+                       uint64_t cpu_ns)
+{
+    PROFILE_LOCK(replayer->profile);
+    follow_origin(replayer);
+    schedule_note_pause(replayer->schedule, choice, cost->paused_ns, cpu_ns + cost->tracer_cpu_ns);
+    ProfileInfo *info = &replayer->profile->info;
+    info->pause_max_ns = MAX(info->pause_max_ns, cost->paused_ns);
+    info->pause_total_ns += cost->paused_ns;
+    info->own_cpu_ns += cost->tracer_cpu_ns;
+    update_summary(replayer, false);
+}
+
+/* Lets go of the lock meanwhile. */
+static void capture_window(Replayer *replayer, const Choice *choice)
+{
+    Attempt *attempt = attempt_new(choice);
+    g_ptr_array_add(replayer->open, attempt);
+    Placement placement = replayer->placement;
+    g_mutex_unlock(&replayer->lock);
+
+    placement_move(&placement, profile_now_ns());
+    uint64_t start_ns = thread_cpu_ns();
+    CaptureRequest request = {choice->pid, choice->tid, replayer->descendant,
+                              replayer->max_pause_ns, choice->thorough};
+    g_auto(Capture) capture = capture_thread(&request);
+    PauseCost cost = capture.cost;
+
+    g_mutex_lock(&replayer->lock);
+    if (capture.outcome == PAUSE_DONE) {
+        replayer->attempts++;
+        replayer->held_bytes += capture.bytes;
+        attempt_start(attempt, &capture);
+    } else {
+        g_ptr_array_remove(replayer->open, attempt);
+        setbacks_add_capture(&replayer->setbacks, &capture);
+        schedule_note_miss(replayer->schedule, choice, capture.outcome == PAUSE_REFUSED,
+                           profile_now_ns());
+    }
+    note_pause(replayer, choice, &cost, thread_cpu_ns() - start_ns);
+}
+
+static bool choose_window(Replayer *replayer, Choice *choice)
+{
+    g_mutex_lock(&replayer->profile->lock);
+    follow_origin(replayer);
+    g_mutex_unlock(&replayer->profile->lock);
+    return replayer->attempts < MOST_ATTEMPTS && replayer->held_bytes < MOST_HELD_BYTES &&
+           schedule_choose(replayer->schedule, profile_now_ns(), choice);
+}
+
+static void *capture_windows(void *data)
+{
+    Replayer *replayer = data;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    REPLAYER_LOCK(replayer);
+    while (!replayer->stopping) {
+        Choice choice;
+        if (choose_window(replayer, &choice))
+            capture_window(replayer, &choice);
+        else if (!g_cond_wait_until(&replayer->look, &replayer->lock,
+                                    g_get_monotonic_time() + QUIET_LOOK_GAP_US))
+            close_complete(replayer, profile_now_ns());
+    }
+    return NULL;
+}
+
+static void note_replay(Replayer *replayer, const Attempt *attempt, const ReplayResult *result)
+{
+    g_autoptr(GArray) addresses = attempt_addresses(attempt);
+    Yield yield = {
+        .cpu_ns = result->cpu_ns,
+        .user_ns = attempt->user_ns,
+        .stale = result->end == REPLAY_DIVERGED && !snapshot_is_exact(attempt->capture.snapshot),
+        .addresses = (const uint64_t *)addresses->data,
+        .address_count = addresses->len,
+    };
+    Profile *profile = replayer->profile;
+    PROFILE_LOCK(profile);
+    follow_origin(replayer);
+    attempt_deliver(attempt, result, profile, &yield);
+    schedule_note_yield(replayer->schedule, &attempt->choice, &yield);
+    replayer->replay_cpu_ns += result->cpu_ns;
+    profile->info.own_cpu_ns += result->sandbox_cpu_ns;
+    if (attempt->capture.snapshot->time_ns < profile->origin_ns)
+        return;
+    profile->info.windows_tried++;
+    if (yield.verified_ns) {
+        profile->info.replayed_ns += attempt->user_ns;
+        profile->info.replay_cpu_ns += result->cpu_ns;
+    }
+    setbacks_add_replay(&replayer->setbacks, attempt, result, &yield, replayer->max_pause_ns);
+    update_summary(replayer, false);
+}
+
+/* Lets go of the lock meanwhile. Freeing a large copy takes a while too. */
+static void replay_window(Replayer *replayer, Attempt *attempt)
+{
+    Placement placement = replayer->placement;
+    g_mutex_unlock(&replayer->lock);
+    placement_move(&placement, profile_now_ns());
+    ReplayRequest request = attempt_request(attempt);
+    request.cancel = &replayer->cancelled;
+    g_autoptr(ReplayResult) result = engine_run(replayer->engine, &request);
+
+    g_mutex_lock(&replayer->lock);
+    note_replay(replayer, attempt, result);
+    replayer->held_bytes -= attempt->capture.bytes;
+    g_mutex_unlock(&replayer->lock);
+    attempt_free(attempt);
+
+    g_mutex_lock(&replayer->lock);
+    replayer->attempts--;
+    g_cond_broadcast(&replayer->work);
+}
+
+static void *replay_windows(void *data)
+{
+    Replayer *replayer = data;
+    REPLAYER_LOCK(replayer);
+    while (!replayer->cancelled) {
+        Attempt *attempt = g_queue_pop_head(&replayer->waiting);
+        if (attempt)
+            replay_window(replayer, attempt);
+        else
+            g_cond_wait(&replayer->work, &replayer->lock);
+    }
+    return NULL;
+}
+
+Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, double max_pause_ms,
+                       GError **error)
+{
+    for (guint i = 0; i < target->pids->len; i++)
+        if (!pause_permitted(g_array_index(target->pids, pid_t, i), error))
+            return NULL;
+    Engine *engine = engine_new(&profile->info.machine, error);
+    if (!engine)
+        return NULL;
+    Replayer *replayer = g_new0(Replayer, 1);
+    replayer->profile = profile;
+    replayer->ingest = ingest;
+    replayer->engine = engine;
+    replayer->max_pause_ns = (uint64_t)(max_pause_ms * (double)NS_PER_MS);
+    replayer->descendant = target->launched && geteuid() != 0;
+    replayer->schedule = schedule_new(replayer->max_pause_ns, g_random_int());
+    replayer->open = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
+    replayer->origin_ns = profile->origin_ns;
+    placement_init(&replayer->placement);
+    g_mutex_init(&replayer->lock);
+    g_cond_init(&replayer->look);
+    g_cond_init(&replayer->work);
+    replayer->capturer = g_thread_new("capture", capture_windows, replayer);
+    replayer->worker = g_thread_new("replay", replay_windows, replayer);
+    return replayer;
+}
+
+static void end_capturer(Replayer *replayer)
+{
+    g_mutex_lock(&replayer->lock);
+    replayer->stopping = true;
+    g_cond_signal(&replayer->look);
+    g_mutex_unlock(&replayer->lock);
+    g_clear_pointer(&replayer->capturer, g_thread_join);
+}
+
+static void end_worker(Replayer *replayer)
+{
+    g_mutex_lock(&replayer->lock);
+    g_atomic_int_set(&replayer->cancelled, true);
+    g_cond_broadcast(&replayer->work);
+    g_mutex_unlock(&replayer->lock);
+    g_clear_pointer(&replayer->worker, g_thread_join);
+}
+
+static void await_windows(Replayer *replayer, ProgressFn progress)
+{
+    REPLAYER_LOCK(replayer);
+    close_complete(replayer, UINT64_MAX);
+    uint64_t limit_ns = replayer->replay_cpu_ns + FINISHING_CPU_NS;
+    for (unsigned total = replayer->attempts;
+         replayer->attempts &&
+         (replayer->replay_cpu_ns < limit_ns || !replayer->setbacks.verified);) {
+        progress_report(progress, "replaying", total - replayer->attempts, total);
+        g_cond_wait(&replayer->work, &replayer->lock);
+    }
+}
+
+void replayer_finish(Replayer *replayer, ProgressFn progress)
+{
+    end_capturer(replayer);
+    await_windows(replayer, progress);
+    end_worker(replayer);
+    PROFILE_LOCK(replayer->profile);
+    follow_origin(replayer);
+    update_summary(replayer, true);
+}
+
+void replayer_free(Replayer *replayer)
+{
+    if (!replayer)
+        return;
+    end_capturer(replayer);
+    end_worker(replayer);
+    g_queue_clear_full(&replayer->waiting, (GDestroyNotify)attempt_free);
+    g_ptr_array_unref(replayer->open);
+    setbacks_clear(&replayer->setbacks);
+    schedule_free(replayer->schedule);
+    engine_free(replayer->engine);
+    g_cond_clear(&replayer->work);
+    g_cond_clear(&replayer->look);
+    g_mutex_clear(&replayer->lock);
+    g_free(replayer);
+}

@@ -1,0 +1,378 @@
+/*
+ * Regular windows come at random times, so that they see the run as it is on average, including
+ * whatever an earlier window's replay does to it. Urgent ones go to threads and code that have had
+ * too few. Both are paid from a credit of CPU time, which fills more slowly as evidence mounts.
+ */
+#include "profiler/replay/schedule.h"
+
+#include "profiler/profile.h"
+
+#include <math.h>
+
+#define SHORTEST_WINDOW_NS 25e6
+#define LONGEST_WINDOW_NS 100e6
+
+/* Shares of one core. Regular windows leave some of it for the urgent ones. */
+#define FULL_SHARE 0.4
+#define SETTLED_SHARE 0.05
+#define REGULAR_PART 0.75
+#define CREDIT_NS 1e9
+#define SHORTEST_MEAN_GAP_NS 100e6
+
+/* Either is evidence enough. Effort then falls over a further part of as much. */
+#define ENOUGH_CPU_NS 3.5e9
+#define ENOUGH_WINDOWS 80.0
+#define SETTLING_PART 0.15
+#define SAME_PACE 0.02
+
+/* A thread's first windows are urgent until one verifies, and are traced. */
+#define FIRST_TRIES 3U
+#define TRACE_EVERY 3U
+#define NEWCOMER_NS 30e6
+
+#define LEAST_USER_SAMPLES 2U
+#define IDLE_NS (40 * NS_PER_MS)
+#define RETRY_NS (2 * NS_PER_MS)
+#define LONGEST_RETRY_NS (500 * NS_PER_MS)
+#define REFUSED_RETRY_NS NS_PER_SECOND
+/* Short-lived threads must not each bring a new grace. */
+#define GRACES 4
+
+/* Code is thinly covered if windows hold less than this part of their usual share of its time. */
+#define THIN_PART 0.25
+#define THIN_SAMPLES 12.0F
+#define FAILED_SAMPLE_WORTH 0.25F
+#define PATCH_BYTES 256
+#define PATCHES 8192
+
+#define GOOD_YIELD 0.6
+#define EXPLORE_EVERY 4U
+
+/* Samples in a small range of addresses. Ranges that collide just share one. */
+typedef struct {
+    float all, in_windows;
+} Patch;
+
+typedef struct {
+    pid_t pid, tid;
+    double cpu_ns, paused_ns;
+    uint64_t sampled_ns, period_ns, resting_until_ns;
+    unsigned user_samples, misses, tries, verified, pending;
+    bool in_window;
+    bool stale;      /* a quick copy has let it down */
+    double yield[2]; /* recent verified share, by `thorough` */
+    double thinness; /* recent share of its samples in thinly covered code */
+    double pace;     /* instructions per ns in its last window */
+} Runner;
+
+struct Schedule {
+    double max_pause_ns;
+    GRand *random;
+    GHashTable *runners; /* tid -> Runner */
+    Patch patches[PATCHES];
+    double samples, samples_in_windows;
+    double cpu_ns, paused_ns;                /* of all threads */
+    double most_paused_ns, most_paused_share; /* among threads that have ended */
+    uint64_t credited_ns, due_ns;
+    double age_ns; /* the time for which any thread was busy, roughly */
+    uint64_t aged_ns;
+    double credit_ns, evidence;
+    double pause_ns, capture_ns, replay_ns, slowdown; /* recent means per window */
+    unsigned pending, busy_count;
+};
+
+static void follow(double *mean, double value, double rate)
+{
+    *mean += rate * (value - *mean);
+}
+
+Schedule *schedule_new(uint64_t max_pause_ns, uint32_t seed)
+{
+    Schedule *schedule = g_new0(Schedule, 1);
+    schedule->max_pause_ns = (double)max_pause_ns;
+    schedule->random = g_rand_new_with_seed(seed);
+    schedule->runners = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    schedule->slowdown = 3;
+    schedule->replay_ns = schedule->slowdown * SHORTEST_WINDOW_NS;
+    schedule_restart(schedule);
+    return schedule;
+}
+
+void schedule_free(Schedule *schedule)
+{
+    g_rand_free(schedule->random);
+    g_hash_table_unref(schedule->runners);
+    g_free(schedule);
+}
+
+static void restart_runner(G_GNUC_UNUSED void *tid, void *value, G_GNUC_UNUSED void *unused)
+{
+    Runner *runner = value;
+    runner->cpu_ns = runner->paused_ns = 0;
+    runner->tries = runner->verified = 0;
+}
+
+void schedule_restart(Schedule *schedule)
+{
+    g_hash_table_foreach(schedule->runners, restart_runner, NULL);
+    memset(schedule->patches, 0, sizeof schedule->patches);
+    schedule->samples = schedule->samples_in_windows = 0;
+    schedule->cpu_ns = schedule->paused_ns = 0;
+    schedule->most_paused_ns = schedule->most_paused_share = 0;
+    schedule->age_ns = schedule->evidence = 0;
+    schedule->due_ns = 0;
+    schedule->credit_ns = CREDIT_NS;
+}
+
+/* NULL once the thread has ended. */
+static Runner *find_runner(const Schedule *schedule, pid_t tid)
+{
+    return g_hash_table_lookup(schedule->runners, GINT_TO_POINTER(tid));
+}
+
+static Patch *patch_at(Schedule *schedule, uint64_t address)
+{
+    return &schedule->patches[hash_pair(address / PATCH_BYTES, 0) % PATCHES];
+}
+
+static bool is_thin(const Schedule *schedule, const Patch *patch)
+{
+    double usual = patch->all * schedule->samples_in_windows / schedule->samples;
+    return patch->all >= THIN_SAMPLES && patch->in_windows + 0.5 < THIN_PART * usual;
+}
+
+static void observe_sample(Schedule *schedule, const Record *record)
+{
+    Runner *runner = find_runner(schedule, record->tid);
+    if (!runner) {
+        runner = g_new(Runner, 1);
+        *runner = (Runner){.pid = record->pid, .tid = record->tid, .yield = {1, 1}};
+        g_hash_table_insert(schedule->runners, GINT_TO_POINTER(record->tid), runner);
+    }
+    uint64_t period_ns = record->sample.period;
+    runner->cpu_ns += (double)period_ns;
+    schedule->cpu_ns += (double)period_ns;
+    schedule->age_ns += (double)MIN(period_ns, record->time - schedule->aged_ns);
+    schedule->aged_ns = record->time;
+    if (record->sample.kernel)
+        return;
+    runner->sampled_ns = record->time;
+    runner->period_ns = period_ns;
+    runner->user_samples += runner->user_samples < LEAST_USER_SAMPLES;
+    Patch *patch = patch_at(schedule, record->sample.ip);
+    patch->all++;
+    schedule->samples++;
+    follow(&runner->thinness, is_thin(schedule, patch), 1.0 / 8);
+}
+
+static void keep_most_paused(const Runner *runner, double *paused_ns, double *share)
+{
+    if (runner->paused_ns > *paused_ns) {
+        *paused_ns = runner->paused_ns;
+        *share = runner->paused_ns / (runner->paused_ns + runner->cpu_ns);
+    }
+}
+
+void schedule_observe(Schedule *schedule, const Record *record)
+{
+    const Runner *runner;
+    if (record->kind == RECORD_SAMPLE) {
+        observe_sample(schedule, record);
+    } else if (record->kind == RECORD_EXIT && (runner = find_runner(schedule, record->tid))) {
+        keep_most_paused(runner, &schedule->most_paused_ns, &schedule->most_paused_share);
+        g_hash_table_remove(schedule->runners, GINT_TO_POINTER(record->tid));
+    }
+}
+
+double schedule_pause_share(const Schedule *schedule)
+{
+    double paused_ns = schedule->most_paused_ns, share = schedule->most_paused_share;
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, schedule->runners);
+    for (void *runner; g_hash_table_iter_next(&position, NULL, &runner);)
+        keep_most_paused(runner, &paused_ns, &share);
+    return share;
+}
+
+static double cpu_share(const Schedule *schedule)
+{
+    double settled = CLAMP((schedule->evidence - 1) / SETTLING_PART, 0, 1);
+    return FULL_SHARE + settled * (SETTLED_SHARE - FULL_SHARE);
+}
+
+/* How far apart the limit on pauses keeps windows. */
+static double pause_gap_ns(const Schedule *schedule)
+{
+    return schedule->pause_ns / SCHEDULE_PAUSE_SHARE / MAX(schedule->busy_count, 1);
+}
+
+/* Windows start close together, for the sake of short commands and of the first figures. */
+static uint64_t draw_gap_ns(Schedule *schedule)
+{
+    double share = cpu_share(schedule);
+    double mean = (schedule->capture_ns + schedule->replay_ns) / (REGULAR_PART * share);
+    mean = fmax(mean, SHORTEST_MEAN_GAP_NS * FULL_SHARE / share);
+    mean = fmin(mean, schedule->age_ns / 3);
+    mean = fmax(mean, fmin(pause_gap_ns(schedule), schedule->age_ns));
+    return (uint64_t)(mean * fmin(-log1p(-g_rand_double(schedule->random)), 2));
+}
+
+/* Where pauses are the scarcer thing, each one buys a longer window. */
+static uint64_t window_length_ns(const Schedule *schedule)
+{
+    double affordable =
+        pause_gap_ns(schedule) * REGULAR_PART * cpu_share(schedule) / schedule->slowdown;
+    return (uint64_t)CLAMP(affordable, SHORTEST_WINDOW_NS, LONGEST_WINDOW_NS);
+}
+
+static bool may_pause(const Schedule *schedule, double paused_ns, double cpu_ns, double graces)
+{
+    double grace_ns = fmax(SCHEDULE_PAUSE_GRACE_NS, schedule->max_pause_ns);
+    return paused_ns + schedule->max_pause_ns <= graces * grace_ns + SCHEDULE_PAUSE_SHARE * cpu_ns;
+}
+
+static bool is_busy(const Runner *runner, uint64_t now_ns)
+{
+    return runner->user_samples >= LEAST_USER_SAMPLES &&
+           now_ns < runner->sampled_ns + IDLE_NS + runner->period_ns;
+}
+
+static bool is_urgent(const Runner *runner)
+{
+    bool newcomer =
+        !runner->verified && runner->tries < FIRST_TRIES && runner->cpu_ns >= NEWCOMER_NS;
+    return !runner->pending && (newcomer || runner->thinness > 0.5);
+}
+
+/* The highest goes first. */
+static double claim_of(const Runner *runner)
+{
+    return runner->cpu_ns / (runner->tries + 0.5);
+}
+
+static Runner *pick_runner(Schedule *schedule, uint64_t now_ns)
+{
+    Runner *best = NULL;
+    schedule->busy_count = 0;
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, schedule->runners);
+    for (void *value; g_hash_table_iter_next(&position, NULL, &value);) {
+        Runner *runner = value;
+        if (!is_busy(runner, now_ns))
+            continue;
+        schedule->busy_count++;
+        if (runner->in_window || now_ns < runner->resting_until_ns ||
+            !may_pause(schedule, runner->paused_ns, runner->cpu_ns, 1) ||
+            (now_ns < schedule->due_ns && !is_urgent(runner)))
+            continue;
+        if (!best || claim_of(runner) > claim_of(best))
+            best = runner;
+    }
+    return best;
+}
+
+/* A thorough copy is dear, so it is for threads whose quick ones fail, and only while it helps. */
+static bool wants_thorough(const Runner *runner)
+{
+    if (!runner->stale || runner->yield[false] >= GOOD_YIELD)
+        return false;
+    bool better = runner->yield[true] > runner->yield[false] + 0.1;
+    bool explores = runner->yield[better] < GOOD_YIELD && runner->tries % EXPLORE_EVERY == 0;
+    return better != explores;
+}
+
+bool schedule_choose(Schedule *schedule, uint64_t now_ns, Choice *choice)
+{
+    schedule->credit_ns += cpu_share(schedule) * (double)(now_ns - schedule->credited_ns);
+    schedule->credit_ns = fmin(schedule->credit_ns, CREDIT_NS);
+    schedule->credited_ns = now_ns;
+    if (schedule->credit_ns <= schedule->pending * schedule->replay_ns ||
+        !may_pause(schedule, schedule->paused_ns, schedule->cpu_ns, GRACES))
+        return false;
+    Runner *runner = pick_runner(schedule, now_ns);
+    if (!runner)
+        return false;
+    *choice = (Choice){
+        .pid = runner->pid,
+        .tid = runner->tid,
+        .length_ns = window_length_ns(schedule),
+        .thorough = wants_thorough(runner),
+        .trace = runner->tries < FIRST_TRIES || runner->tries % TRACE_EVERY == 0 ||
+                 is_urgent(runner),
+    };
+    runner->in_window = true;
+    if (now_ns >= schedule->due_ns)
+        schedule->due_ns = now_ns + (uint64_t)SHORTEST_WINDOW_NS + draw_gap_ns(schedule);
+    return true;
+}
+
+void schedule_note_pause(Schedule *schedule, const Choice *choice, uint64_t paused_ns,
+                         uint64_t cpu_ns)
+{
+    Runner *runner = find_runner(schedule, choice->tid);
+    if (runner)
+        runner->paused_ns += (double)paused_ns;
+    schedule->paused_ns += (double)paused_ns;
+    schedule->credit_ns -= (double)cpu_ns;
+    if (paused_ns) {
+        follow(&schedule->pause_ns, (double)paused_ns, 0.25);
+        follow(&schedule->capture_ns, (double)cpu_ns, 0.25);
+    }
+    schedule->evidence += (double)cpu_ns / ENOUGH_CPU_NS;
+}
+
+void schedule_note_miss(Schedule *schedule, const Choice *choice, bool refused, uint64_t now_ns)
+{
+    schedule->due_ns = MIN(schedule->due_ns, now_ns);
+    Runner *runner = find_runner(schedule, choice->tid);
+    if (!runner)
+        return;
+    runner->in_window = false;
+    runner->misses++;
+    uint64_t rest_ns = MIN(RETRY_NS * runner->misses, LONGEST_RETRY_NS);
+    runner->resting_until_ns = now_ns + (refused ? REFUSED_RETRY_NS : rest_ns);
+}
+
+void schedule_note_closed(Schedule *schedule, const Choice *choice)
+{
+    schedule->pending++;
+    Runner *runner = find_runner(schedule, choice->tid);
+    if (!runner)
+        return;
+    runner->in_window = false;
+    runner->misses = 0;
+    runner->tries++;
+    runner->pending++;
+}
+
+/* Returns whether the window only said again what the one before it did. */
+static bool credit_runner(Runner *runner, const Choice *choice, const Yield *yield)
+{
+    runner->pending -= runner->pending > 0;
+    runner->verified += yield->verified_ns > 0;
+    runner->stale |= yield->stale;
+    runner->thinness = 0;
+    double share = (double)yield->verified_ns / (double)MAX(yield->user_ns, 1);
+    follow(&runner->yield[choice->thorough], share, 0.5);
+    double before = runner->pace;
+    runner->pace = (double)yield->instructions / (double)MAX(yield->verified_ns, 1);
+    return fabs(runner->pace - before) <= SAME_PACE * before;
+}
+
+void schedule_note_yield(Schedule *schedule, const Choice *choice, const Yield *yield)
+{
+    schedule->pending--;
+    schedule->credit_ns -= (double)yield->cpu_ns;
+    follow(&schedule->replay_ns, (double)yield->cpu_ns, 0.25);
+    follow(&schedule->slowdown, (double)yield->cpu_ns / (double)MAX(yield->user_ns, 1), 0.25);
+
+    float worth = yield->verified_ns ? 1 : FAILED_SAMPLE_WORTH;
+    for (size_t i = 0; i < yield->address_count; i++)
+        patch_at(schedule, yield->addresses[i])->in_windows += worth;
+    schedule->samples_in_windows += worth * (double)yield->address_count;
+
+    Runner *runner = find_runner(schedule, choice->tid);
+    bool nothing_new = runner && credit_runner(runner, choice, yield);
+    schedule->evidence +=
+        (1 + nothing_new) * fmax((double)yield->cpu_ns / ENOUGH_CPU_NS, 1 / ENOUGH_WINDOWS);
+}

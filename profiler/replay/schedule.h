@@ -1,0 +1,58 @@
+/*
+ * Decides when to take a window, of which thread, and how, within the limits on pauses and on our
+ * own CPU time. It reads no clock and takes no lock.
+ */
+#pragma once
+
+#include "profiler/record.h"
+
+/* A thread's pauses total at most the grace, or one longest pause, plus this share of its time. */
+#define SCHEDULE_PAUSE_GRACE_NS UINT64_C(20000000)
+#define SCHEDULE_PAUSE_SHARE 0.008
+
+typedef struct Schedule Schedule;
+
+typedef struct {
+    pid_t pid, tid;
+    uint64_t length_ns; /* of the thread's time in user mode */
+    bool thorough;      /* as in CaptureRequest */
+    bool trace;         /* as in ReplayRequest */
+} Choice;
+
+/* What came of a window. */
+typedef struct {
+    uint64_t cpu_ns;           /* that its replay took */
+    uint64_t user_ns;          /* its length */
+    uint64_t verified_ns;      /* the part of that which is verified */
+    uint64_t instructions;     /* in that part */
+    bool stale;                /* it diverged, and its copy of memory was not exact */
+    const uint64_t *addresses; /* of its samples in user mode */
+    size_t address_count;
+} Yield;
+
+Schedule *schedule_new(uint64_t max_pause_ns, uint32_t seed);
+void schedule_free(Schedule *schedule);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schedule, schedule_free)
+
+/* Takes samples and exits, and ignores other records. */
+void schedule_observe(Schedule *schedule, const Record *record);
+
+/* False if no window is due. A thread has one window at a time, until schedule_note_closed(). */
+bool schedule_choose(Schedule *schedule, uint64_t now_ns, Choice *choice);
+
+/* What capturing the choice cost, whether or not it worked. */
+void schedule_note_pause(Schedule *schedule, const Choice *choice, uint64_t paused_ns,
+                         uint64_t cpu_ns);
+
+/* The choice came to nothing. A thread that `refused` is left alone for longer. */
+void schedule_note_miss(Schedule *schedule, const Choice *choice, bool refused, uint64_t now_ns);
+
+/* Otherwise these two follow, in this order. */
+void schedule_note_closed(Schedule *schedule, const Choice *choice);
+void schedule_note_yield(Schedule *schedule, const Choice *choice, const Yield *yield);
+
+/* The pauses of the thread that was paused most, as a share of its time. */
+double schedule_pause_share(const Schedule *schedule);
+
+/* Starts over at full effort, because the profile was emptied. */
+void schedule_restart(Schedule *schedule);
