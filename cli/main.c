@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 static const Command *const commands[] = {
-    &record_command, &report_command, &view_command, &annotate_command, &demo_command,
+    &record_command, &report_command, &view_command,   &annotate_command,
+    &diff_command,   &demo_command,   &doctor_command,
 };
 
 static const int exit_statuses[] = {

@@ -3,6 +3,7 @@
 #
 #   packages.sh check          name the build's missing libraries and fail; install nothing
 #   packages.sh install SET... install what is missing of: build test lint pmu bench
+#   packages.sh list SET       print its packages
 set -eu
 
 # Each library's header, and the package that holds it.
@@ -34,7 +35,7 @@ packages_of() {
         fi
         ;;
     lint) echo clang-format clang-tidy shellcheck ;;
-    pmu) echo qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio ;;
+    pmu) echo qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio pkg-config python3 ;;
     bench) echo librados2 librados2-dbg librados-dev time ;;
     esac
 }
@@ -103,5 +104,6 @@ export LC_ALL=C
 case ${1-} in
 check) check ;;
 install) shift && install "$@" ;;
-*) echo "usage: $0 check | install SET..." >&2 && exit 2 ;;
+list) packages_of "$2" ;;
+*) echo "usage: $0 check | install SET... | list SET" >&2 && exit 2 ;;
 esac

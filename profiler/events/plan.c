@@ -100,6 +100,15 @@ CorePlan *plan_add_core(Plan *plan, const CoreType *type, GArray *cpus)
     return core;
 }
 
+uint64_t plan_files_per_thread(const Plan *plan)
+{
+    uint64_t files = 0;
+    for (const CorePlan *core = plan->cores; core < plan->cores + plan->core_count; core++)
+        for (uint32_t i = 0; i < core->channel_count; i++)
+            files += core->channels[i].unavailable ? 0 : core->cpus->len;
+    return files;
+}
+
 Plan *plan_new(const SamplerOptions *options, GError **error)
 {
     g_autoptr(Plan) plan = g_new0(Plan, 1);

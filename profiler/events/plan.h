@@ -54,6 +54,8 @@ Plan *plan_new(const SamplerOptions *options, GError **error);
 void plan_free(Plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
 
+uint64_t plan_files_per_thread(const Plan *plan);
+
 /* An event that counts, with the settings that all events of one ring must share. */
 struct perf_event_attr plan_attr(const Plan *plan, uint32_t type, uint64_t config);
 

@@ -132,11 +132,7 @@ static int open_process(const Attach *attach, pid_t pid)
 static uint64_t files_needed(const Attach *attach, uint64_t threads)
 {
     const Plan *plan = attach->probes->plan;
-    uint64_t per_thread = 0;
-    for (const CorePlan *core = plan->cores; core < plan->cores + plan->core_count; core++)
-        for (uint32_t i = 0; i < core->channel_count; i++)
-            per_thread += core->channels[i].unavailable ? 0 : core->cpus->len;
-    uint64_t rings = plan->cpus->len;
+    uint64_t per_thread = plan_files_per_thread(plan), rings = plan->cpus->len;
     if (only_some_threads(attach))
         return rings + threads * plan->cpus->len + attach->target->tids->len * per_thread;
     return rings + threads * per_thread;
@@ -149,7 +145,7 @@ static bool fit_file_limit(Attach *attach, GError **error)
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    uint64_t room = limit.rlim_max - MIN(SPARE_FILES, limit.rlim_max / 2);
+    uint64_t room = files_for_events();
 
     uint64_t threads = 0;
     for (guint i = 0; i < attach->target->pids->len; i++) {

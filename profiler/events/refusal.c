@@ -15,6 +15,13 @@ int paranoid_level(const Kernel *kernel)
     return (int)kernel_number(kernel, PARANOID_USER_ONLY, "proc/sys/kernel/perf_event_paranoid");
 }
 
+uint64_t files_for_events(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_max - MIN(SPARE_FILES, limit.rlim_max / 2);
+}
+
 bool refuse_events(const Kernel *kernel, int cause, GError **error)
 {
     g_autofree char *status = kernel_text(kernel, "proc/self/status");

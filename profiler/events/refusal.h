@@ -18,5 +18,8 @@ bool refuse_files(uint64_t needed, GError **error);
 /* The smallest rings need this many bytes in all. */
 bool refuse_locked_memory(const Kernel *kernel, uint64_t needed, GError **error);
 
+/* What the hard limit on open files leaves for events. */
+uint64_t files_for_events(void);
+
 /* kernel.perf_event_paranoid. */
 int paranoid_level(const Kernel *kernel);
