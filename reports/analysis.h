@@ -6,6 +6,7 @@
 
 #include "reports/cost.h"
 #include "reports/filter.h"
+#include "symbolize/decode/rehearsal.h"
 
 typedef struct FunctionCost FunctionCost;
 
@@ -17,7 +18,20 @@ typedef struct {
     Cost cost;
     double *events;       /* scaled sums by event, or NULL if there are none */
     const Access *access; /* or NULL */
+    Motion motion;        /* of its data address, in its innermost loop */
+    bool on_chain;        /* of that loop */
 } InstructionCost;
+
+/* What a loop's code and counts say of it. All is zero for a loop with next to no samples. */
+typedef struct {
+    double iterations; /* in its covered part; 0 if unknown */
+    double trips;      /* iterations each time that it is entered; 0 if unknown */
+    double elements;   /* per iteration: vector lanes times unrolled copies; 0 if unknown */
+    /* The least cycles per iteration of its usual path, with all data in L1. */
+    double chain_cycles; /* as each iteration waits for the one before */
+    double busy_cycles;  /* for want of issue slots or execution units */
+    bool calls;          /* that path has calls or nested loops, whose time those leave out */
+} LoopModel;
 
 /* One per function, and one per image for the addresses that have no name. */
 struct FunctionCost {
@@ -26,8 +40,24 @@ struct FunctionCost {
     const Flow *flow;         /* NULL without code */
     GPtrArray *instructions;  /* InstructionCost in address order: those that ran or had samples */
     InstructionCost **by_index; /* with a flow: by its instruction, NULL for the others */
+    LoopModel *loops;           /* with a flow: by its loop */
     Cost cost;
 };
+
+/* NULL without code. */
+static inline const Instruction *instruction_code(const InstructionCost *instruction)
+{
+    const Flow *flow = instruction->owner->flow;
+    return flow ? &flow->instructions[instruction->index] : NULL;
+}
+
+/* Its innermost loop, or NULL. */
+static inline const LoopModel *instruction_loop(const InstructionCost *instruction)
+{
+    const FunctionCost *owner = instruction->owner;
+    uint32_t loop = owner->flow ? flow_loop_of(owner->flow, instruction->index) : FLOW_NONE;
+    return loop == FLOW_NONE ? NULL : &owner->loops[loop];
+}
 
 /* The counts that share a thread, a stack and a blamed instruction. */
 typedef struct {

@@ -29,6 +29,7 @@ void function_cost_free(FunctionCost *function)
 {
     g_ptr_array_unref(function->instructions);
     g_free(function->by_index);
+    g_free(function->loops);
     g_free(function);
 }
 
@@ -56,6 +57,7 @@ static Draft *draft_new(const Site *site, bool decode)
     }
     uint32_t count = result->flow->instruction_count;
     result->by_index = g_new0(InstructionCost *, count);
+    result->loops = g_new0(LoopModel, result->flow->loop_count);
     draft->landed = g_new0(double, count);
     draft->blamed = g_new(uint32_t, count);
     for (uint32_t i = 0; i < count; i++)

@@ -145,6 +145,9 @@ static void single(uint32_t word, Instruction *instruction)
     unsigned bytes = is_vector && bits(word, 23, 1) ? 16 : 1U << bits(word, 30, 2);
     transfer(word, instruction, bits(word, 22, is_vector ? 1 : 2), bytes,
              is_vector ? vector(word, RD) : general(word, RD));
+    if (!is_vector && bytes >= 4 && bits(word, RD, 5) != ZERO_OR_SP)
+        instruction->formula = formula_sum(instruction->loads ? LOADED_VALUE : bits(word, RD, 5), 1,
+                                           NO_REGISTER, 0, 0);
     MemoryOperand *memory = &instruction->memory;
     if (bits(word, 24, 1)) {
         memory->displacement = bits(word, 10, 12) * bytes;
@@ -195,10 +198,10 @@ static void add_immediate(uint32_t word, Instruction *instruction)
     int32_t amount = (int32_t)(bits(word, 10, 12) << (bits(word, 22, 1) * 12));
     instruction->reads = general(word, RN);
     instruction->writes = general(word, RD) | (bits(word, 29, 1) ? FLAGS : 0);
+    instruction->formula =
+        formula_sum(bits(word, RN, 5), 1, NO_REGISTER, 0, bits(word, 30, 1) ? -amount : amount);
     if (instruction->writes == FLAGS)
         instruction->operation = OP_COMPARE;
-    else
-        instruction->step = bits(word, 30, 1) ? -amount : amount;
 }
 
 static void constant(uint32_t word, Instruction *instruction)
@@ -222,6 +225,48 @@ static void three_sources(uint32_t word, Instruction *instruction)
 {
     two_sources(word, instruction);
     instruction->reads |= general(word, RA);
+}
+
+static uint8_t term(uint32_t word, unsigned field)
+{
+    return bits(word, field, 5) == ZERO_OR_SP ? NO_REGISTER : bits(word, field, 5);
+}
+
+static void copy_register(uint32_t word, Instruction *instruction)
+{
+    two_sources(word, instruction);
+    instruction->formula = formula_sum(term(word, RM), 1, NO_REGISTER, 0, 0);
+}
+
+/* add and sub, with the second register shifted or extended. */
+static void add_registers(uint32_t word, Instruction *instruction)
+{
+    two_sources(word, instruction);
+    bool extended = bits(word, 21, 1);
+    unsigned shift = bits(word, 10, extended ? 3 : 6);
+    if ((extended || bits(word, 22, 2) == 0) && shift < 31)
+        instruction->formula = formula_sum(term(word, RN), 1, term(word, RM),
+                                           (bits(word, 30, 1) ? -1 : 1) * (1 << shift), 0);
+}
+
+/* Of the bit-field moves, lsl, sbfiz, ubfiz and sxtw only scale an index. */
+static void bit_field(uint32_t word, Instruction *instruction)
+{
+    one_source(word, instruction);
+    unsigned width = 32U << bits(word, 31, 1), rotation = bits(word, 16, 6);
+    unsigned top = bits(word, 10, 6);
+    if (bits(word, 29, 2) == 1) /* an insertion keeps the other bits */
+        instruction->reads |= general(word, RD);
+    else if (top < rotation || (rotation == 0 && top == 31))
+        instruction->formula = formula_shift(term(word, RN), (width - rotation) % width);
+}
+
+static void multiply_add(uint32_t word, Instruction *instruction)
+{
+    three_sources(word, instruction);
+    if (term(word, RA) == NO_REGISTER && !bits(word, 22, 1))
+        instruction->formula =
+            formula_product(term(word, RN), term(word, RM), bits(word, 15, 1) ? -1 : 1);
 }
 
 static void float_scalar(uint32_t word, Instruction *instruction)
@@ -302,20 +347,22 @@ static const struct {
     {0xbe000000, 0x0c000000, structures, OP_MOVE, 0},
     {0x9e000000, 0x84000000, scalable_access, OP_MOVE, 0},
 
-    {0x1f800000, 0x11000000, add_immediate, OP_STEP, 0},
+    {0x1f800000, 0x11000000, add_immediate, OP_SIMPLE, 0},
     {0x1f000000, 0x10000000, constant, OP_MOVE, 0},              /* adr, adrp */
     {0x1f800000, 0x12800000, constant, OP_MOVE, 0},              /* movz, movk */
     {0x7f800000, 0x72000000, one_source, OP_SIMPLE, SETS_FLAGS}, /* ands */
+    {0x1f800000, 0x13000000, bit_field, OP_SIMPLE, 0},
     {0x1c000000, 0x10000000, one_source, OP_SIMPLE, 0},
-    {0x7fe0ffe0, 0x2a0003e0, two_sources, OP_MOVE, 0},
+    {0x7fe0ffe0, 0x2a0003e0, copy_register, OP_MOVE, 0},
     {0x7f000000, 0x6a000000, two_sources, OP_SIMPLE, SETS_FLAGS}, /* ands */
     {0x3f00001f, 0x2b00001f, two_sources, OP_COMPARE, SETS_FLAGS},
-    {0x3f000000, 0x2b000000, two_sources, OP_SIMPLE, SETS_FLAGS},         /* adds, subs */
+    {0x3f000000, 0x2b000000, add_registers, OP_SIMPLE, SETS_FLAGS},
+    {0x3f000000, 0x0b000000, add_registers, OP_SIMPLE, 0},
     {0x1fe00000, 0x1a400000, NULL, OP_COMPARE, SETS_FLAGS | READS_FLAGS}, /* ccmp */
     {0x1f600000, 0x1a000000, two_sources, OP_SIMPLE, READS_FLAGS},        /* adc, csel */
     {0x7fe0f800, 0x1ac00800, two_sources, OP_DIVIDE, 0},
     {0x7fe00000, 0x5ac00000, one_source, OP_SIMPLE, 0},
-    {0x1f000000, 0x1b000000, three_sources, OP_MULTIPLY, 0},
+    {0x1f000000, 0x1b000000, multiply_add, OP_MULTIPLY, 0},
     {0x0e000000, 0x0a000000, two_sources, OP_SIMPLE, 0},
 
     {0xff000000, 0x1f000000, float_scalar, OP_FLOAT_FMA, 0},

@@ -8,9 +8,10 @@ static const struct {
     bool (*decode)(const uint8_t *code, size_t size, Instruction *instruction);
     char *(*text)(const uint8_t *code, size_t size, uint64_t address);
     uint8_t stack_pointer;
+    RegisterSet preserved;
 } decoders[] = {
-    [ARCH_X86_64] = {x86_decode, x86_text, X86_SP},
-    [ARCH_ARM64] = {arm64_decode, arm64_text, ARM64_SP},
+    [ARCH_X86_64] = {x86_decode, x86_text, X86_SP, 1 << X86_BX | 1 << X86_BP | 0xf << (X86_R8 + 4)},
+    [ARCH_ARM64] = {arm64_decode, arm64_text, ARM64_SP, 0x7ff << 19},
 };
 
 bool decode_instruction(Arch arch, const uint8_t *code, size_t size, uint64_t address,
@@ -49,6 +50,16 @@ RegisterSet instruction_address_registers(const Instruction *instruction)
     const MemoryOperand *memory = &instruction->memory;
     return register_bit(memory->index) |
            (memory->kind == ADDRESS_STACK ? 0 : register_bit(memory->base));
+}
+
+uint8_t stack_pointer_register(Arch arch)
+{
+    return decoders[arch].stack_pointer;
+}
+
+RegisterSet preserved_registers(Arch arch)
+{
+    return decoders[arch].preserved;
 }
 
 RegisterSet flags_register(Arch arch)

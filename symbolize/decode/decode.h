@@ -20,7 +20,6 @@ typedef enum {
     OP_SIMPLE, /* one cycle of integer work, or a branch */
     OP_NOP,
     OP_MOVE, /* a plain load, store or copy */
-    OP_STEP, /* adds the constant `step` to one register */
     OP_COMPARE,
     OP_MULTIPLY, /* or other integer work of a few cycles */
     OP_DIVIDE,
@@ -64,12 +63,26 @@ typedef struct {
     uint16_t bytes;
 } MemoryOperand;
 
+#define LOADED_VALUE (NO_REGISTER - 1)
+
+/* The result of integer work of the kind that addresses are made by. */
+typedef struct {
+    enum {
+        FORMULA_NONE,
+        FORMULA_SUM, /* of each term times its factor, and the constant */
+        FORMULA_PRODUCT,
+    } kind;
+    int32_t factors[2], constant;
+    uint8_t terms[2]; /* general registers, LOADED_VALUE or NO_REGISTER */
+} Formula;
+
 typedef struct {
     uint64_t address;
     uint64_t target;           /* of a direct branch or call, otherwise 0 */
     RegisterSet reads, writes; /* `reads` leaves out what only forms the address */
     MemoryOperand memory;      /* if it loads, stores or prefetches */
-    int32_t step;              /* of OP_STEP, or what an access adds to its own base register */
+    Formula formula;           /* of the general register that it writes, or of what it stores */
+    int32_t step;              /* what an access adds to its own base register */
     BranchKind branch;
     Operation operation;
     uint8_t size;
@@ -90,6 +103,11 @@ unsigned instruction_flops(const Instruction *instruction);
 
 /* The registers that form the data address. */
 RegisterSet instruction_address_registers(const Instruction *instruction);
+
+uint8_t stack_pointer_register(Arch arch);
+
+/* The general registers that a call leaves as they were. */
+RegisterSet preserved_registers(Arch arch);
 
 /* The bit that stands for the flags. */
 RegisterSet flags_register(Arch arch);

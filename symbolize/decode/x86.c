@@ -180,33 +180,55 @@ static Operation family_of(const Family *families, const char *name)
     return families->operation;
 }
 
-/* Recognizes `add $8,%rax`, `dec %ecx` and `lea 8(%rax),%rax`. */
-static bool read_step(const Decoded *decoded, Instruction *instruction)
+static uint8_t term_of(const ZydisDecodedOperand *operand)
 {
-    const ZydisDecodedOperand *to = &decoded->operands[0], *by = &decoded->operands[1];
-    ZydisMnemonic mnemonic = decoded->head.mnemonic;
-    if (to->type != ZYDIS_OPERAND_TYPE_REGISTER)
-        return false;
-    if (mnemonic == ZYDIS_MNEMONIC_INC || mnemonic == ZYDIS_MNEMONIC_DEC)
-        instruction->step = mnemonic == ZYDIS_MNEMONIC_INC ? 1 : -1;
-    else if (mnemonic == ZYDIS_MNEMONIC_LEA && by->mem.index == ZYDIS_REGISTER_NONE &&
-             instruction->reads)
-        instruction->step = (int32_t)by->mem.disp.value;
-    else if (by->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        instruction->step =
-            (int32_t)(mnemonic == ZYDIS_MNEMONIC_SUB ? -by->imm.value.s : by->imm.value.s);
-    return instruction->step != 0;
+    if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+        return LOADED_VALUE;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? general_register(operand->reg.value)
+                                                        : NO_REGISTER;
 }
 
-static Operation integer_operation(const Decoded *decoded, Instruction *instruction)
+static int64_t immediate_of(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? (int32_t)operand->imm.value.s : 0;
+}
+
+static Formula formula_of(const Decoded *decoded)
+{
+    unsigned count = decoded->head.operand_count_visible;
+    const ZydisDecodedOperand *to = &decoded->operands[0], *by = to + (count > 1);
+    switch (decoded->head.mnemonic) {
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_MOVSXD:
+        return formula_sum(term_of(by), 1, NO_REGISTER, 0, immediate_of(by));
+    case ZYDIS_MNEMONIC_CDQE:
+        return formula_sum(X86_AX, 1, NO_REGISTER, 0, 0);
+    case ZYDIS_MNEMONIC_ADD:
+        return formula_sum(term_of(to), 1, term_of(by), 1, immediate_of(by));
+    case ZYDIS_MNEMONIC_SUB:
+        return formula_sum(term_of(to), 1, term_of(by), -1, -immediate_of(by));
+    case ZYDIS_MNEMONIC_INC:
+        return formula_sum(term_of(to), 1, NO_REGISTER, 0, 1);
+    case ZYDIS_MNEMONIC_DEC:
+        return formula_sum(term_of(to), 1, NO_REGISTER, 0, -1);
+    case ZYDIS_MNEMONIC_LEA:
+        return formula_sum(general_register(by->mem.base), 1, general_register(by->mem.index),
+                           by->mem.scale, by->mem.disp.value);
+    case ZYDIS_MNEMONIC_SHL:
+        return immediate_of(by) ? formula_shift(term_of(to), (unsigned)immediate_of(by))
+                                : (Formula){0};
+    case ZYDIS_MNEMONIC_IMUL:
+        if (count == 3)
+            return formula_sum(term_of(by), immediate_of(by + 1), NO_REGISTER, 0, 0);
+        return count == 2 ? formula_product(term_of(to), term_of(by), 1) : (Formula){0};
+    default:
+        return (Formula){0};
+    }
+}
+
+static Operation integer_operation(const Decoded *decoded, const Instruction *instruction)
 {
     switch (decoded->head.mnemonic) {
-    case ZYDIS_MNEMONIC_ADD:
-    case ZYDIS_MNEMONIC_SUB:
-    case ZYDIS_MNEMONIC_INC:
-    case ZYDIS_MNEMONIC_DEC:
-    case ZYDIS_MNEMONIC_LEA:
-        return read_step(decoded, instruction) ? OP_STEP : OP_SIMPLE;
     case ZYDIS_MNEMONIC_CMP:
     case ZYDIS_MNEMONIC_TEST:
         return OP_COMPARE;
@@ -242,7 +264,7 @@ static Operation integer_operation(const Decoded *decoded, Instruction *instruct
     }
 }
 
-static Operation operation_of(const Decoded *decoded, Instruction *instruction)
+static Operation operation_of(const Decoded *decoded, const Instruction *instruction)
 {
     if (decoded->head.attributes & ZYDIS_ATTRIB_HAS_LOCK)
         return OP_ATOMIC;
@@ -350,7 +372,9 @@ bool x86_decode(const uint8_t *code, size_t size, Instruction *instruction)
         vector ? family_of(vector_families, name) : operation_of(&decoded, instruction);
     if (vector)
         read_lanes(name, vector, instruction);
+    instruction->formula = formula_of(&decoded);
     if (clears_register(&decoded, name)) {
+        instruction->formula = formula_sum(NO_REGISTER, 0, NO_REGISTER, 0, 0);
         instruction->reads = 0;
         instruction->operation = OP_MOVE;
     }

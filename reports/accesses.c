@@ -1,0 +1,252 @@
+#include "reports/accesses.h"
+
+#include "reports/metric.h"
+
+#include <math.h>
+
+#define LEAST_ADDRESSES 16
+#define LEAST_TRACED 64
+/* A stride is the access's own if it is taken this often. */
+#define STEADY_PART 0.75
+/* Prefetchers work within a page, and need several steps in it to see a stride. */
+#define LARGEST_PREFETCHED_STRIDE 512
+/* A stride within so few iterations says nothing of where the next access goes. */
+#define LEAST_TRIPS 3
+
+static int compare_addresses(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/*
+ * The range of the addresses would count the gaps between arrays. Instead, memory is cut into ever
+ * larger pieces until most addresses share theirs with another. The pieces that were seen, and
+ * those that the lone ones suggest were missed (Chao's estimator), then make up the footprint.
+ */
+static double sampled_footprint(const SampledAccess *sampled)
+{
+    size_t count = sampled->count;
+    uint64_t sorted[ACCESS_MAX_ADDRESSES];
+    memcpy(sorted, sampled->addresses, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_addresses);
+    double range = (double)(sorted[count - 1] - sorted[0]) + CACHE_LINE_BYTES;
+    for (uint64_t piece = CACHE_LINE_BYTES; piece > 0; piece *= 2) {
+        double seen = 0, once = 0, twice = 0;
+        for (size_t first = 0, end = 0; first < count; first = end) {
+            while (end < count && sorted[end] / piece == sorted[first] / piece)
+                end++;
+            seen++;
+            once += end - first == 1;
+            twice += end - first == 2;
+        }
+        if (once <= fmin(0.7 * (double)count, (double)count - LEAST_ADDRESSES))
+            return fmin((seen + once * (once - 1) / (2 * (twice + 1))) * (double)piece, range);
+    }
+    return range;
+}
+
+static bool is_traced(const Access *access)
+{
+    return access && access->traced.executions >= LEAST_TRACED;
+}
+
+static void set_footprint(AccessSummary *summary, const Access *access, const Machine *machine)
+{
+    if (access && access->sampled.count >= LEAST_ADDRESSES)
+        summary->footprint = sampled_footprint(&access->sampled);
+    /* A trace is short, so it sees all that is touched only of an access that jumps about. */
+    else if (is_traced(access) && summary->pattern >= PATTERN_IRREGULAR)
+        summary->footprint =
+            (double)(access->traced.highest - access->traced.lowest) + CACHE_LINE_BYTES;
+    if (isnan(summary->footprint) || machine->cache_bytes[LEVEL_L1] <= 0)
+        return;
+    summary->level = LEVEL_L1;
+    while (summary->level < LEVEL_DRAM && summary->footprint > machine->cache_bytes[summary->level])
+        summary->level++;
+}
+
+static void set_stride(AccessSummary *summary, int64_t stride, const InstructionCost *instruction)
+{
+    unsigned bytes = instruction_code(instruction)->memory.bytes;
+    summary->stride = stride / MAX(instruction->motion.copies, 1);
+    summary->pattern = stride == 0                              ? PATTERN_FIXED
+                       : fabs((double)summary->stride) <= bytes ? PATTERN_SEQUENTIAL
+                                                                : PATTERN_STRIDED;
+}
+
+static void set_pattern(AccessSummary *summary, const InstructionCost *instruction)
+{
+    const Access *access = instruction->access;
+    const Motion *motion = &instruction->motion;
+    const LoopModel *loop = instruction_loop(instruction);
+    bool strides = motion->pattern == PATTERN_SEQUENTIAL || motion->pattern == PATTERN_STRIDED;
+    if (instruction_code(instruction)->operation == OP_REPEAT) {
+        summary->pattern = PATTERN_SEQUENTIAL;
+    } else if (motion->pattern == PATTERN_DEPENDENT) {
+        summary->pattern = PATTERN_DEPENDENT;
+    } else if (is_traced(access)) {
+        const TracedAccess *traced = &access->traced;
+        double executions = (double)traced->executions;
+        if ((double)traced->stride_hits >= STEADY_PART * executions)
+            set_stride(summary, traced->stride, instruction);
+        else if ((double)traced->new_lines <= (1 - STEADY_PART) * executions)
+            summary->pattern = PATTERN_SEQUENTIAL;
+        else
+            summary->pattern = PATTERN_IRREGULAR;
+    } else if (strides && loop->trips > 0 && loop->trips < LEAST_TRIPS) {
+        summary->pattern = PATTERN_UNKNOWN;
+    } else if (motion->stride || (access && access->sampled.stride)) {
+        set_stride(summary, motion->stride ? motion->stride : access->sampled.stride, instruction);
+    } else {
+        summary->pattern = motion->pattern;
+    }
+}
+
+/* New cache lines per execution, if none is still there from an earlier pass. */
+static double new_lines(const AccessSummary *summary, const InstructionCost *instruction)
+{
+    const Motion *motion = &instruction->motion;
+    if (summary->pattern == PATTERN_FIXED)
+        return 0;
+    if (!summary->stride)
+        return 1;
+    double lines = fmin(fabs((double)summary->stride) / CACHE_LINE_BYTES, 1);
+    return motion->sharers ? fmin(lines * motion->copies / motion->sharers, 1) : lines;
+}
+
+static void set_misses(AccessSummary *summary, const InstructionCost *instruction,
+                       const Machine *machine)
+{
+    const Access *access = instruction->access;
+    summary->modelled = access && access->traced.modelled >= LEAST_TRACED;
+    for (MemoryLevel level = LEVEL_L1; level < LEVEL_DRAM; level++) {
+        /* The model never runs for long enough to fill a large cache. */
+        bool fits = summary->level <= level && (level == LEVEL_L3 || !summary->modelled);
+        if (fits)
+            summary->misses[level] = 0;
+        else if (summary->modelled)
+            summary->misses[level] =
+                (double)access->traced.misses[level] / (double)access->traced.modelled;
+        else if (summary->level != LEVEL_COUNT)
+            summary->misses[level] =
+                new_lines(summary, instruction) *
+                (summary->stride ? 1 : 1 - machine->cache_bytes[level] / summary->footprint);
+    }
+}
+
+static bool is_one_place(const InstructionCost *instruction)
+{
+    const MemoryOperand *memory = &instruction_code(instruction)->memory;
+    return memory->kind == ADDRESS_FIXED ||
+           (memory->kind == ADDRESS_STACK && memory->index == NO_REGISTER);
+}
+
+AccessSummary access_summarize(const Analysis *analysis, const InstructionCost *instruction)
+{
+    AccessSummary summary = {.footprint = NAN, .level = LEVEL_COUNT, .misses = {NAN, NAN, NAN}};
+    const Instruction *code = instruction_code(instruction);
+    if (!code || !instruction_accesses_memory(code))
+        return summary;
+    if (is_one_place(instruction)) {
+        summary = (AccessSummary){.pattern = PATTERN_FIXED, .footprint = code->memory.bytes};
+        summary.region = code->memory.kind == ADDRESS_STACK ? REGION_STACK : REGION_GLOBAL;
+    } else {
+        set_pattern(&summary, instruction);
+        set_footprint(&summary, instruction->access, &analysis->info.machine);
+        set_misses(&summary, instruction, &analysis->info.machine);
+    }
+    if (instruction->access && instruction->access->sampled.region != REGION_UNKNOWN) {
+        summary.region = instruction->access->sampled.region;
+        summary.region_name = instruction->access->sampled.region_name;
+    }
+    return summary;
+}
+
+bool access_is_stream(const AccessSummary *access)
+{
+    return access->pattern == PATTERN_SEQUENTIAL ||
+           (access->stride && fabs((double)access->stride) <= LARGEST_PREFETCHED_STRIDE);
+}
+
+const char *access_pattern_name(AccessPattern pattern)
+{
+    static const char *const names[PATTERN_COUNT] = {
+        [PATTERN_FIXED] = "fixed",         [PATTERN_SEQUENTIAL] = "sequential",
+        [PATTERN_STRIDED] = "strided",     [PATTERN_IRREGULAR] = "irregular",
+        [PATTERN_DEPENDENT] = "dependent",
+    };
+    return names[pattern];
+}
+
+const char *access_region_name(RegionKind region)
+{
+    static const char *const names[REGION_KIND_COUNT] = {
+        [REGION_HEAP] = "heap",
+        [REGION_STACK] = "stack",
+        [REGION_FILE] = "file",
+        [REGION_GLOBAL] = "global",
+    };
+    return names[region];
+}
+
+static char *target_phrase(const AccessSummary *access)
+{
+    if (access->region == REGION_UNKNOWN)
+        return NULL;
+    if (access->region == REGION_GLOBAL && !access->region_name)
+        return g_strdup("static data");
+    return g_strjoin(" ", "the", access_region_name(access->region), access->region_name, NULL);
+}
+
+static void append_cache(GString *text, const AccessSummary *access, const Machine *machine)
+{
+    if (access->level < LEVEL_DRAM)
+        g_string_append_printf(text, " (fits %s)", memory_level_name(access->level));
+    if (access->level != LEVEL_DRAM)
+        return;
+    MemoryLevel last = LEVEL_L3;
+    while (last > LEVEL_L1 && machine->cache_bytes[last] <= 0)
+        last--;
+    g_string_append_printf(text, " (%s holds %s)", memory_level_name(last),
+                           bytes_figure(machine->cache_bytes[last]).text);
+}
+
+char *access_extent(const Analysis *analysis, const AccessSummary *access)
+{
+    g_autofree char *target = target_phrase(access);
+    if (!(access->footprint > CACHE_LINE_BYTES))
+        return g_steal_pointer(&target);
+    GString *text = g_string_new("~");
+    g_string_append(text, bytes_figure(access->footprint).text);
+    if (target)
+        g_string_append_printf(text, " of %s", target);
+    append_cache(text, access, &analysis->info.machine);
+    return g_string_free(text, FALSE);
+}
+
+static char *pattern_phrase(const AccessSummary *access)
+{
+    switch (access->pattern) {
+    case PATTERN_FIXED:
+        return g_strdup("one address");
+    case PATTERN_DEPENDENT:
+        return g_strdup("depends on the previous load");
+    case PATTERN_STRIDED:
+        if (access->stride)
+            return g_strdup_printf("stride of %" G_GINT64_FORMAT " bytes", access->stride);
+        G_GNUC_FALLTHROUGH;
+    default:
+        return g_strdup(access_pattern_name(access->pattern));
+    }
+}
+
+char *access_remark(const Analysis *analysis, const InstructionCost *instruction)
+{
+    AccessSummary access = access_summarize(analysis, instruction);
+    g_autofree char *pattern = pattern_phrase(&access);
+    g_autofree char *extent = access_extent(analysis, &access);
+    if (pattern && extent)
+        return g_strconcat(pattern, ", ", extent, NULL);
+    return pattern ? g_steal_pointer(&pattern) : g_steal_pointer(&extent);
+}

@@ -1,0 +1,49 @@
+/*
+ * Runs a few iterations of a loop on made-up values, to see how its addresses move and which
+ * results wait for those of the iteration before.
+ */
+#pragma once
+
+#include "symbolize/decode/flow.h"
+
+typedef enum {
+    PATTERN_UNKNOWN,
+    PATTERN_FIXED,      /* the same address each time */
+    PATTERN_SEQUENTIAL, /* a stride that leaves no gaps */
+    PATTERN_STRIDED,
+    PATTERN_IRREGULAR,
+    PATTERN_DEPENDENT, /* the address comes from what the iteration before loaded */
+    PATTERN_COUNT,
+} AccessPattern;
+
+/* How the address of one access changes from one iteration to the next. */
+typedef struct {
+    AccessPattern pattern;
+    int64_t stride;   /* 0 if there is none, or it depends on a value that is not known */
+    uint16_t copies;  /* accesses that divide the stride evenly, as unrolling makes them; or 0 */
+    uint16_t sharers; /* accesses that walk over the same cache lines, with this one; or 0 */
+} Motion;
+
+/* Cycles until a result can be used. */
+typedef struct {
+    double operations[OP_COUNT];
+    double load; /* from L1, or from a store */
+} Latencies;
+
+typedef struct {
+    uint32_t index; /* in the flow */
+    Motion motion;
+    bool on_chain;
+} RehearsedStep;
+
+typedef struct {
+    GArray *steps;       /* RehearsedStep: those of loop_path() that are in no nested loop */
+    double chain_cycles; /* per iteration, of the longest chain that runs through all iterations */
+    uint64_t count_step; /* the least by which a register changes each time; 0 if none does */
+} Rehearsal;
+
+/* `weights` are as for loop_path(). `latencies` and `registers`, as seen in the loop, may be NULL. */
+Rehearsal rehearse(const Flow *flow, uint32_t loop, const double *weights,
+                   const Latencies *latencies, const Registers *registers);
+void rehearsal_clear(Rehearsal *rehearsal);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rehearsal, rehearsal_clear)
