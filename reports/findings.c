@@ -23,6 +23,8 @@ static bool add_finding(GArray *findings, const Row *row, RowKind by)
         .name = g_strjoin(", ", function, loop, NULL),
         .advice = g_strdup(row->advice),
         .share = row->values[METRIC_SHARE],
+        .owner = row->owner,
+        .frame = row->hottest->frame,
     };
     g_array_append_val(findings, finding);
     return true;

@@ -8,6 +8,8 @@ typedef struct {
     char *name; /* the function, and the loop if the verdict is that loop's */
     char *advice;
     double share;
+    const FunctionCost *owner;
+    const SourceFrame *frame; /* of its hottest instruction, or NULL */
 } Finding;
 
 /* An array of Finding, which frees their strings: the heaviest code that has a verdict. */
