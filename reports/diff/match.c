@@ -19,15 +19,16 @@ typedef struct Build {
 /* Returns what the row is known by, or NULL. The caller frees it. */
 typedef char *(*KeyFn)(const Build *build, const Row *row);
 
+/* Whether all that follows the dot at `at` is a compiler's. Go and Java have dots of their own. */
 static bool is_clone_suffix(const char *at)
 {
-    static const char *const words[] = {"cold",     "constprop",  "isra",  "part",        "llvm",
-                                        "lto_priv", "localalias", "clone", "specialized", "__uniq"};
-    size_t length = strcspn(at + 1, ".");
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (length == strlen(words[i]) && strncmp(at + 1, words[i], length) == 0)
-            return true;
-    return length > 0 && strspn(at + 1, G_CSET_DIGITS) == strlen(at + 1);
+    static const char *const words[] = {"cold",     "constprop",  "isra",        "part",   "llvm",
+                                        "lto_priv", "localalias", "specialized", "__uniq", NULL};
+    g_auto(GStrv) parts = g_strsplit(at + 1, ".", -1);
+    for (char **part = parts; *part; part++)
+        if (!g_strv_contains(words, *part) && (*part)[strspn(*part, G_CSET_DIGITS)])
+            return false;
+    return true;
 }
 
 static bool is_rust_hash(const char *at)

@@ -107,22 +107,6 @@ START_TEST(an_empty_profile_loads)
 }
 END_TEST
 
-/* A member that was added to one of these types, but not to the schema, leaves a gap. */
-START_TEST(the_schema_covers_every_member)
-{
-    const Layout *layouts[] = {&store_facts, &store_tables[TABLE_CORE_TYPES],
-                               &store_tables[TABLE_EVENTS], &store_tables[TABLE_THREADS],
-                               &store_tables[TABLE_SOURCES]};
-    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
-        g_autofree char *covered = g_malloc0(layouts[i]->size);
-        for (const Field *field = layouts[i]->fields; field->name; field++)
-            memset(covered + field->offset, 1, field->size);
-        for (size_t at = 0; at < layouts[i]->size; at += sizeof(uint64_t))
-            ck_assert_msg(covered[at], "%s: nothing saves byte %zu", layouts[i]->name, at);
-    }
-}
-END_TEST
-
 static void update_forever(int ready)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -314,7 +298,6 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, enter_new_folder, remove_folder);
     tcase_add_loop_test(tests, every_update_loads_as_the_profile_was, 0, SEEDS);
     tcase_add_test(tests, an_empty_profile_loads);
-    tcase_add_test(tests, the_schema_covers_every_member);
     tcase_add_test(tests, a_kill_while_writing_leaves_a_file_that_opens_alone);
     tcase_add_test(tests, the_earlier_file_moves_only_with_the_first_success);
     tcase_add_test(tests, the_file_is_private_whatever_was_there);

@@ -1,0 +1,92 @@
+"""Profiles that the tests of exports, merging and diff share. Each is made once."""
+
+import functools
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import perf_writer as w
+from harness import ROOT, SCRATCH, WORKLOADS, build, ipcprof
+
+# Saved by the first release; tests/data/README.md says what it holds.
+VERSION_1 = ROOT / "tests/data/version-1.db"
+
+ENABLE_ON_EXEC = 1 << 12  # of an event that covers a whole run
+
+# What the program calls its functions, and how each must be shown.
+AWKWARD_NAMES = {
+    "leaf": (b"</script><script>alert(1)</script><!--", "</script><script>alert(1)</script><!--"),
+    "heavy": (b"=cmd(\"a,b\");x 7", "=cmd(\"a,b\");x 7"),
+    "light": (b"(1) \033[2J\033]0;title\007\nfn=x", r"(1) \x1b[2J\x1b]0;title\x07\x0afn=x"),
+    "recurse": (b"caf\xc3\xa9\xff\xc0\xe2\x80\xae", r"café\xff\xc0\u202e"),
+}
+
+
+def new_folder():
+    return Path(tempfile.mkdtemp(dir=SCRATCH))
+
+
+def record(*arguments):
+    path = new_folder() / "profile.db"
+    ipcprof("record", "-o", path, *arguments, errors="replace")
+    return path
+
+
+def build_shapes():
+    return build("call_shapes.c", "-fno-optimize-sibling-calls")
+
+
+@functools.cache
+def shapes():
+    return record("--method", "timer", "-g", "--", build_shapes(), 0.1)
+
+
+@functools.cache
+def awkward():
+    """The same program, with awkward names for its file, its thread and its functions."""
+    program = new_folder() / os.fsdecode(b"@<b>\033[1m\xfe")
+    renames = [b"--redefine-sym=%s=%s" % (old.encode(), new)
+               for old, (new, _) in AWKWARD_NAMES.items()]
+    # Without --strip-debug the names would come from DWARF as well.
+    subprocess.run(["objcopy", "--strip-debug", *renames, build_shapes(), program], check=True)
+    return record("--method", "timer", "-g", "--", program, 0.05, "+1<i>\033[5m")
+
+
+def build_job(*edits):
+    """job.c after these replacements, always at one path, as when its author edits and builds."""
+    text = (WORKLOADS / "job.c").read_text()
+    for old, new in edits:
+        assert old in text, old
+        text = text.replace(old, new)
+    source, program = SCRATCH / "job.c", SCRATCH / "job"
+    source.write_text(text)
+    subprocess.run(["gcc", "-O2", "-g", "-o", program, source], check=True)
+    return program
+
+
+# Moves every line and every address.
+MOVED = ("#include <stdio.h>\n", "#include <stdio.h>\n\n\n__attribute__((used, noinline, cold)) "
+         "static void added(void)\n{\n    puts(\"added\");\n}\n")
+MOVED_LINES = 6
+
+
+@functools.cache
+def job(*edits, method="timer"):
+    return record("--method", method, "--", build_job(*edits))
+
+
+def counted(modules, events=("cycles", "instructions", "cache-misses")):
+    """A perf.data with 100 samples of each event in each module, of the periods given by module."""
+    codes = {"cycles": 0, "instructions": 1, "cache-misses": 3}
+    events = [w.Event(name, codes[name], id=index + 1, flags=ENABLE_ON_EXEC)
+              for index, name in enumerate(events)]
+    data = b""
+    for index, (module, periods) in enumerate(modules.items()):
+        start, time = 0x10000 * (index + 1), 1000 * index + 1
+        data += events[0].mmap(time, start, module)
+        data += b"".join(event.sample(time + 1 + i, start + i, period)
+                         for i in range(100) for event, period in zip(events, periods))
+    path = new_folder() / "perf.data"
+    path.write_bytes(w.as_file(events, data))
+    return path
