@@ -19,8 +19,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ClockState, clock_state_free)
 /* In nanoseconds. False for a clock that was not captured. */
 bool clock_state_read(const ClockState *clocks, clockid_t clock, uint64_t *value);
 
-/* The time-stamp counter, `elapsed_ns` after the capture. */
-uint64_t clock_state_counter(const ClockState *clocks, uint64_t elapsed_ns);
+/* What rdtsc read. */
+uint64_t clock_state_time_stamp(const ClockState *clocks);
 
-/* Copies the page of the vDSO's data that lies `offset` bytes into it. False if there is none. */
-bool clock_state_page(const ClockState *clocks, uint64_t offset, void *page);
+/* Whether a mapping of this name holds the vDSO's data. */
+bool clock_state_is_vdso_data(const char *name);
+
+/* Copies the page that lies `offset` bytes into those mappings. Zeros if there is none. */
+void clock_state_copy_page(const ClockState *clocks, uint64_t offset, void *page);

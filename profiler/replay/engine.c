@@ -1,0 +1,226 @@
+#include "profiler/replay/engine.h"
+
+#include "profiler/profile.h"
+#include "profiler/replay/system_calls.h"
+#include "profiler/replay/trace.h"
+
+#include <time.h>
+
+#define TURN_NS (4 * NS_PER_MS)
+#define TURNS_PER_CPU_CHECK 16
+/* More than any core retires. The counters are in the guest's reach, so they may hold anything. */
+#define MAX_INSTRUCTIONS_PER_NS 100
+
+struct Engine {
+    Machine machine;
+    Guest *guest; /* NULL if the last one could not be replaced */
+};
+
+/* One call of engine_run(). */
+typedef struct {
+    Guest *guest;
+    const ReplayRequest *request;
+    ReplayResult *result;
+    uint64_t own_start_ns, sandbox_start_ns;
+} Run;
+
+static const char *const reasons[REPLAY_END_COUNT] = {
+    [REPLAY_COMPLETE] = "it was replayed to the end",
+    [REPLAY_SYSTEM_CALL] = "it makes a system call that replay cannot repeat",
+    [REPLAY_DIVERGED] = "its copy took another path, as when threads share data or signals arrive",
+    [REPLAY_RECURRING] = "its registers and stack keep repeating, so they do not show its progress",
+    [REPLAY_FEW_SAMPLES] = "too few of its samples fell in its own code",
+    [REPLAY_UNSUPPORTED] = "it runs or rewrites code in a way that replay cannot follow",
+    [REPLAY_MEMORY_LIMIT] = "it touches more memory than replay may copy",
+    [REPLAY_CPU_LIMIT] = "replaying it takes too long",
+    [REPLAY_CANCELLED] = "replay was cut short",
+};
+
+void replay_result_free(ReplayResult *result)
+{
+    if (!result)
+        return;
+    g_array_unref(result->blocks);
+    g_array_unref(result->accesses);
+    g_array_unref(result->written);
+    g_free(result->reason);
+    g_free(result);
+}
+
+Engine *engine_new(const Machine *machine, GError **error)
+{
+    Guest *guest = guest_new(error);
+    if (!guest)
+        return NULL;
+    Engine *engine = g_new(Engine, 1);
+    *engine = (Engine){*machine, guest};
+    return engine;
+}
+
+void engine_free(Engine *engine)
+{
+    if (engine)
+        guest_free(engine->guest);
+    g_free(engine);
+}
+
+static uint64_t own_cpu_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+static uint64_t update_cpu_time(const Run *run)
+{
+    run->result->sandbox_cpu_ns = sandbox_cpu_ns(run->guest->sandbox) - run->sandbox_start_ns;
+    run->result->cpu_ns = own_cpu_ns() - run->own_start_ns + run->result->sandbox_cpu_ns;
+    return run->result->cpu_ns;
+}
+
+static ReplayEnd end_at_system_call(const Run *run)
+{
+    g_autofree char *name = system_call_name(run->guest->registers[RAX]);
+    run->result->reason = g_strdup_printf("it calls %s, which replay cannot repeat", name);
+    return REPLAY_SYSTEM_CALL;
+}
+
+static ReplayEnd follow(const Run *run, Matcher *matcher)
+{
+    const ReplayRequest *request = run->request;
+    g_auto(SystemCalls) calls;
+    system_calls_init(&calls, run->guest, request);
+    ReplayEnd end;
+    uint64_t checked_ns = 0;
+    for (unsigned turn = 0; matcher_advance(matcher, &end); turn++) {
+        if (request->cancel && g_atomic_int_get(request->cancel))
+            return REPLAY_CANCELLED;
+        if (turn % TURNS_PER_CPU_CHECK == 0 || run->guest->time_ns - checked_ns > TURN_NS) {
+            checked_ns = run->guest->time_ns;
+            if (update_cpu_time(run) > request->cpu_limit_ns)
+                return REPLAY_CPU_LIMIT;
+        }
+        switch (guest_run(run->guest, TURN_NS)) {
+        case GUEST_RUNNING:
+            break;
+        case GUEST_AT_PROBE:
+            matcher_observe(matcher);
+            break;
+        case GUEST_AT_SYSTEM_CALL:
+            if (!system_calls_answer(&calls))
+                return end_at_system_call(run);
+            break;
+        case GUEST_CRASHED:
+            return REPLAY_DIVERGED;
+        case GUEST_UNSUPPORTED:
+            return REPLAY_UNSUPPORTED;
+        case GUEST_OUT_OF_MEMORY:
+            return REPLAY_MEMORY_LIMIT;
+        }
+    }
+    return end;
+}
+
+static int compare_blocks(gconstpointer a, gconstpointer b)
+{
+    const ReplayBlock *first = a, *second = b;
+    if (first->address != second->address)
+        return first->address < second->address ? -1 : 1;
+    return first->size - second->size;
+}
+
+/* Sums the entries for the same code, and drops those that did not run in the stretch. */
+static void merge_blocks(GArray *blocks)
+{
+    g_array_sort(blocks, compare_blocks);
+    guint kept = 0;
+    for (guint i = 0; i < blocks->len;) {
+        ReplayBlock sum = g_array_index(blocks, ReplayBlock, i);
+        while (++i < blocks->len && !compare_blocks(&sum, &g_array_index(blocks, ReplayBlock, i))) {
+            const ReplayBlock *same = &g_array_index(blocks, ReplayBlock, i);
+            sum.runs += same->runs;
+            sum.predicted += same->predicted;
+            sum.mispredicted += same->mispredicted;
+        }
+        if (sum.runs > 0)
+            g_array_index(blocks, ReplayBlock, kept++) = sum;
+    }
+    g_array_set_size(blocks, kept);
+}
+
+static bool is_possible(const GArray *blocks, uint64_t user_ns)
+{
+    double instructions = 0;
+    for (guint i = 0; i < blocks->len; i++) {
+        const ReplayBlock *block = &g_array_index(blocks, ReplayBlock, i);
+        instructions += (double)block->runs * block->instructions;
+    }
+    return instructions > 0 && instructions <= (double)user_ns * MAX_INSTRUCTIONS_PER_NS;
+}
+
+static void set_end(ReplayResult *result, ReplayEnd end)
+{
+    result->end = end;
+    g_clear_pointer(&result->reason, g_free);
+}
+
+static void keep_stretch(const Run *run, const Stretch *stretch, const Machine *machine)
+{
+    ReplayResult *result = run->result;
+    if (translator_ran_stale_code(run->guest->translator)) {
+        set_end(result, REPLAY_UNSUPPORTED);
+        return;
+    }
+    guest_list_blocks(run->guest, stretch->from, stretch->to, result->blocks);
+    if (!is_possible(result->blocks, stretch->user_ns)) {
+        g_array_set_size(result->blocks, 0);
+        set_end(result, REPLAY_DIVERGED);
+        return;
+    }
+    if (run->request->trace)
+        trace_analyse(run->guest, stretch, machine, result);
+    merge_blocks(result->blocks);
+    result->verified = true;
+    result->first = stretch->first;
+    result->last = stretch->last;
+}
+
+static void replay(const Run *run, const Machine *machine)
+{
+    if (guest_start(run->guest, run->request) == GUEST_RUNNING) {
+        g_autoptr(Matcher) matcher = matcher_new(run->guest, run->request);
+        run->result->end = follow(run, matcher);
+        Stretch stretch;
+        if (matcher_find_stretch(matcher, &stretch))
+            keep_stretch(run, &stretch, machine);
+    }
+    if (run->request->find_written)
+        guest_memory_list_written(run->guest->memory, run->result->written);
+    guest_finish(run->guest);
+    update_cpu_time(run);
+}
+
+ReplayResult *engine_run(Engine *engine, const ReplayRequest *request)
+{
+    uint64_t start_ns = own_cpu_ns();
+    ReplayResult *result = g_new(ReplayResult, 1);
+    *result = (ReplayResult){
+        .blocks = g_array_new(FALSE, FALSE, sizeof(ReplayBlock)),
+        .accesses = g_array_new(FALSE, FALSE, sizeof(ReplayAccess)),
+        .written = g_array_new(FALSE, FALSE, sizeof(AddressRange)),
+        .end = REPLAY_UNSUPPORTED,
+    };
+    g_autoptr(GError) error = NULL;
+    if (!engine->guest || sandbox_is_spent(engine->guest->sandbox)) {
+        guest_free(engine->guest);
+        engine->guest = guest_new(&error);
+    }
+    if (engine->guest) {
+        Run run = {engine->guest, request, result, start_ns,
+                   sandbox_cpu_ns(engine->guest->sandbox)};
+        replay(&run, &engine->machine);
+    }
+    if (!result->reason)
+        result->reason = g_strdup(error ? error->message : reasons[result->end]);
+    return result;
+}

@@ -1,0 +1,85 @@
+#include "profiler/replay/guest_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* The guest must not use up our own descriptors. */
+#define MAX_OPENED 64
+
+struct GuestFiles {
+    const Snapshot *snapshot;
+    GHashTable *by_number; /* GuestFile */
+    unsigned opened;
+};
+
+static void free_file(gpointer data)
+{
+    GuestFile *file = data;
+    if (file->owned)
+        close_if_open(&file->fd);
+    g_free(file);
+}
+
+static void put(GuestFiles *files, int number, GuestFile file)
+{
+    g_hash_table_insert(files->by_number, GINT_TO_POINTER(number), g_memdup2(&file, sizeof file));
+}
+
+GuestFiles *guest_files_new(const Snapshot *snapshot)
+{
+    GuestFiles *files = g_new(GuestFiles, 1);
+    *files = (GuestFiles){snapshot, g_hash_table_new_full(NULL, NULL, NULL, free_file), 0};
+    for (guint i = 0; i < snapshot->descriptors->len; i++)
+        put(files, g_array_index(snapshot->descriptors, int, i),
+            (GuestFile){.fd = -1, .flags = O_RDWR});
+    for (guint i = 0; i < snapshot->files->len; i++) {
+        const SnapshotFile *file = &g_array_index(snapshot->files, SnapshotFile, i);
+        put(files, file->number, (GuestFile){file->fd, file->flags, file->offset, false});
+    }
+    return files;
+}
+
+void guest_files_free(GuestFiles *files)
+{
+    g_hash_table_unref(files->by_number);
+    g_free(files);
+}
+
+GuestFile *guest_files_find(const GuestFiles *files, int number)
+{
+    return g_hash_table_lookup(files->by_number, GINT_TO_POINTER(number));
+}
+
+int guest_files_open_path(const GuestFiles *files, const char *path)
+{
+    const Snapshot *snapshot = files->snapshot;
+    g_autofree char *link = g_strdup_printf("/proc/%d/task/%d/cwd", snapshot->pid, snapshot->tid);
+    g_autofree char *folder = path[0] == '/' ? g_strdup("/") : g_file_read_link(link, NULL);
+    if (!snapshot->rights || !folder) {
+        errno = ESRCH;
+        return -1;
+    }
+    g_autofree char *whole = g_build_filename(folder, path, NULL);
+    return rights_open(snapshot->rights, whole);
+}
+
+int guest_files_add(GuestFiles *files, int fd, int flags)
+{
+    if (files->opened == MAX_OPENED) {
+        close_if_open(&fd);
+        return -1;
+    }
+    int number = 0;
+    while (guest_files_find(files, number))
+        number++;
+    put(files, number, (GuestFile){.fd = fd, .flags = flags, .owned = true});
+    files->opened++;
+    return number;
+}
+
+bool guest_files_close(GuestFiles *files, int number)
+{
+    const GuestFile *file = guest_files_find(files, number);
+    files->opened -= file && file->owned;
+    return g_hash_table_remove(files->by_number, GINT_TO_POINTER(number));
+}

@@ -1,0 +1,285 @@
+#include "profiler/replay/guest_memory.h"
+
+#include <string.h>
+
+#define CHUNK UINT64_C(65536)
+#define PAGES_PER_CHUNK (CHUNK / SNAPSHOT_PAGE)
+/* A fault fetches up to this fraction of what was fetched before, so big heaps take few faults. */
+#define READ_AHEAD_DIVISOR 16
+#define MAX_READ_AHEAD_CHUNKS 64
+#define SPARE_BYTES (UINT64_C(32) << 20)
+
+/* Chunks lie in the shared file in the order in which they were fetched. */
+typedef struct {
+    uint64_t address;
+    bool mapped;
+} Chunk;
+
+struct GuestMemory {
+    Sandbox *sandbox;
+    Snapshot *snapshot;
+    const ClockState *clocks;
+    GuestLayout layout;
+    GArray *chunks;      /* Chunk */
+    GHashTable *numbers; /* address / CHUNK -> index in `chunks`, plus 1 */
+    GArray *checksums;   /* uint64_t for each page as it was fetched; or NULL */
+    bool exhausted;
+};
+
+GuestMemory *guest_memory_new(Sandbox *sandbox, Snapshot *snapshot, const ClockState *clocks,
+                              bool find_written)
+{
+    GuestMemory *memory = g_new(GuestMemory, 1);
+    *memory = (GuestMemory){
+        .sandbox = sandbox,
+        .snapshot = snapshot,
+        .clocks = clocks,
+        .chunks = g_array_new(FALSE, FALSE, sizeof(Chunk)),
+        .numbers = g_hash_table_new(NULL, NULL),
+        .checksums = find_written ? g_array_new(FALSE, FALSE, sizeof(uint64_t)) : NULL,
+    };
+    guest_layout_init(&memory->layout, snapshot);
+    return memory;
+}
+
+void guest_memory_free(GuestMemory *memory)
+{
+    if (!memory)
+        return;
+    /* The next window will need about as much, and new pages cost more than the copying. */
+    sandbox_release_pages(memory->sandbox, 2 * guest_memory_bytes(memory) + SPARE_BYTES);
+    guest_layout_clear(&memory->layout);
+    g_array_unref(memory->chunks);
+    g_hash_table_unref(memory->numbers);
+    g_clear_pointer(&memory->checksums, g_array_unref);
+    g_free(memory);
+}
+
+const GuestLayout *guest_memory_layout(const GuestMemory *memory)
+{
+    return &memory->layout;
+}
+
+uint64_t guest_memory_bytes(const GuestMemory *memory)
+{
+    return memory->chunks->len * CHUNK;
+}
+
+uint64_t guest_memory_bytes_within(const GuestMemory *memory, AddressRange range, uint64_t of_first)
+{
+    uint64_t bytes = 0;
+    for (guint i = 0; i < MIN(memory->chunks->len, of_first / CHUNK); i++) {
+        uint64_t address = g_array_index(memory->chunks, Chunk, i).address;
+        if (address < range.end && address + CHUNK > range.start)
+            bytes += MIN(address + CHUNK, range.end) - MAX(address, range.start);
+    }
+    return bytes;
+}
+
+bool guest_memory_is_exhausted(const GuestMemory *memory)
+{
+    return memory->exhausted;
+}
+
+static Chunk *find_chunk(const GuestMemory *memory, uint64_t address)
+{
+    size_t number =
+        GPOINTER_TO_SIZE(g_hash_table_lookup(memory->numbers, GSIZE_TO_POINTER(address / CHUNK)));
+    return number ? &g_array_index(memory->chunks, Chunk, number - 1) : NULL;
+}
+
+static uint64_t file_offset(const GuestMemory *memory, const Chunk *chunk)
+{
+    return SHARED_PAGES + (chunk - &g_array_index(memory->chunks, Chunk, 0)) * CHUNK;
+}
+
+static uint8_t *chunk_bytes(const GuestMemory *memory, const Chunk *chunk)
+{
+    return sandbox_shared(memory->sandbox, file_offset(memory, chunk));
+}
+
+/* Fletcher's, in two lanes: it only has to notice a change, and at the speed of memory. */
+static uint64_t checksum(const uint8_t *page)
+{
+    typedef uint64_t Lanes __attribute__((vector_size(16), may_alias));
+    Lanes sum = {0}, weighted = {0};
+    for (size_t i = 0; i < SNAPSHOT_PAGE / sizeof(Lanes); i++) {
+        sum += ((const Lanes *)page)[i];
+        weighted += sum;
+    }
+    return ((sum[0] * 31 + sum[1]) * 1021 + weighted[0]) * 8191 + weighted[1];
+}
+
+/* Fills some pages from `address` on, all from one source, and returns how many bytes. */
+static uint64_t fill_some(GuestMemory *memory, uint64_t address, uint64_t size, uint8_t *bytes)
+{
+    const GuestRegion *region = guest_layout_find(&memory->layout, address);
+    size = MIN(size, region->end - address);
+    if (region->source == SOURCE_CLOCKS && memory->clocks) {
+        clock_state_copy_page(memory->clocks, address - memory->layout.clocks_start, bytes);
+        return SNAPSHOT_PAGE;
+    }
+    if (region->source == SOURCE_SNAPSHOT) {
+        size_t pages = snapshot_read(memory->snapshot, address, size / SNAPSHOT_PAGE, bytes);
+        if (pages > 0)
+            return pages * SNAPSHOT_PAGE;
+        /* If the guest needs what cannot be had, it will miss its checkpoints. */
+        size = SNAPSHOT_PAGE;
+    }
+    memset(bytes, 0, size);
+    return size;
+}
+
+/* Fetches chunks of which none is there yet, and returns the first. */
+static Chunk *fetch(GuestMemory *memory, uint64_t start, uint64_t size)
+{
+    uint64_t used = guest_memory_bytes(memory);
+    if (used + size > sandbox_page_capacity(memory->sandbox)) {
+        memory->exhausted = true;
+        return NULL;
+    }
+    uint8_t *bytes = sandbox_shared(memory->sandbox, SHARED_PAGES + used);
+    for (uint64_t done = 0; done < size;)
+        done += fill_some(memory, start + done, size - done, bytes + done);
+    for (uint64_t at = 0; memory->checksums && at < size; at += SNAPSHOT_PAGE) {
+        uint64_t sum = checksum(bytes + at);
+        g_array_append_val(memory->checksums, sum);
+    }
+    for (uint64_t at = start; at < start + size; at += CHUNK) {
+        Chunk chunk = {.address = at};
+        g_array_append_val(memory->chunks, chunk);
+        g_hash_table_insert(memory->numbers, GSIZE_TO_POINTER(at / CHUNK),
+                            GSIZE_TO_POINTER(memory->chunks->len));
+    }
+    return find_chunk(memory, start);
+}
+
+/* The region of an address that the guest may use, or NULL. */
+static const GuestRegion *usable_region(const GuestMemory *memory, uint64_t address)
+{
+    const GuestRegion *region = guest_layout_find(&memory->layout, address);
+    bool usable = region->source != SOURCE_NONE && address >= CHUNK && address < USER_SPACE_END &&
+                  (address < SANDBOX_START || address >= SANDBOX_END) &&
+                  (region->source != SOURCE_CLOCKS || memory->clocks);
+    return usable ? region : NULL;
+}
+
+/* Widens one missing chunk to its missing neighbours in the same region. */
+static AddressRange read_ahead(const GuestMemory *memory, const GuestRegion *region, uint64_t start)
+{
+    guint chunks = CLAMP(memory->chunks->len / READ_AHEAD_DIVISOR, 1, MAX_READ_AHEAD_CHUNKS);
+    uint64_t size = CHUNK << g_bit_nth_msf(chunks, -1);
+    uint64_t low = MAX(start / size * size, region->start);
+    uint64_t high = MIN(start / size * size + size, region->end);
+    AddressRange range = {start, start + CHUNK};
+    while (range.start > low && usable_region(memory, range.start - 1) &&
+           !find_chunk(memory, range.start - 1))
+        range.start -= CHUNK;
+    while (range.end < high && usable_region(memory, range.end) && !find_chunk(memory, range.end))
+        range.end += CHUNK;
+    return range;
+}
+
+bool guest_memory_fault(GuestMemory *memory, uint64_t address, PageMapping *mapping)
+{
+    const GuestRegion *region = usable_region(memory, address);
+    Chunk *first = find_chunk(memory, address);
+    if (!region || (first && first->mapped))
+        return false;
+    AddressRange range = {address / CHUNK * CHUNK, address / CHUNK * CHUNK + CHUNK};
+    if (!first) {
+        range = read_ahead(memory, region, range.start);
+        first = fetch(memory, range.start, range.end - range.start);
+        if (!first)
+            return false;
+    }
+    for (uint64_t i = 0; i < (range.end - range.start) / CHUNK; i++)
+        first[i].mapped = true;
+    *mapping = (PageMapping){
+        .address = range.start,
+        .size = MIN(range.end, USER_SPACE_END) - range.start,
+        .offset = file_offset(memory, first),
+    };
+    return true;
+}
+
+uint8_t *guest_memory_view(GuestMemory *memory, uint64_t address, size_t *size)
+{
+    const GuestRegion *region = usable_region(memory, address);
+    if (!region)
+        return NULL;
+    Chunk *chunk = find_chunk(memory, address);
+    if (!chunk && !(chunk = fetch(memory, address / CHUNK * CHUNK, CHUNK)))
+        return NULL;
+    uint64_t end = MIN(chunk->address + CHUNK, region->end);
+    *size = MIN(*size, end - address);
+    return chunk_bytes(memory, chunk) + address % CHUNK;
+}
+
+size_t guest_memory_read(GuestMemory *memory, uint64_t address, void *buffer, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        size_t part = size - done;
+        const uint8_t *view = guest_memory_view(memory, address + done, &part);
+        if (!view)
+            break;
+        memcpy((uint8_t *)buffer + done, view, part);
+        done += part;
+    }
+    return done;
+}
+
+bool guest_memory_write(GuestMemory *memory, uint64_t address, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        size_t part = size - done;
+        uint8_t *view = guest_memory_view(memory, address + done, &part);
+        if (!view)
+            return false;
+        memcpy(view, (const uint8_t *)bytes + done, part);
+        done += part;
+    }
+    return true;
+}
+
+void guest_memory_replace(GuestMemory *memory, uint64_t start, uint64_t end, PageSource source)
+{
+    guest_layout_set(&memory->layout, start, end, source);
+    for (guint i = 0; source == SOURCE_ZEROS && i < memory->chunks->len; i++) {
+        const Chunk *chunk = &g_array_index(memory->chunks, Chunk, i);
+        uint64_t low = MAX(start, chunk->address), high = MIN(end, chunk->address + CHUNK);
+        if (low < high)
+            memset(chunk_bytes(memory, chunk) + low % CHUNK, 0, high - low);
+    }
+}
+
+static int compare_chunks(gconstpointer a, gconstpointer b)
+{
+    const Chunk *first = a, *second = b;
+    return (first->address > second->address) - (first->address < second->address);
+}
+
+static void append_page(GArray *ranges, uint64_t address)
+{
+    AddressRange page = {address, address + SNAPSHOT_PAGE};
+    if (ranges->len > 0 && g_array_index(ranges, AddressRange, ranges->len - 1).end == address)
+        g_array_index(ranges, AddressRange, ranges->len - 1).end = page.end;
+    else
+        g_array_append_val(ranges, page);
+}
+
+void guest_memory_list_written(const GuestMemory *memory, GArray *ranges)
+{
+    g_autoptr(GArray) sorted = g_array_copy(memory->chunks);
+    g_array_sort(sorted, compare_chunks);
+    for (guint i = 0; i < sorted->len; i++) {
+        const Chunk *chunk = find_chunk(memory, g_array_index(sorted, Chunk, i).address);
+        uint64_t first_page = (file_offset(memory, chunk) - SHARED_PAGES) / SNAPSHOT_PAGE;
+        for (uint64_t page = 0; page < PAGES_PER_CHUNK; page++) {
+            if (checksum(chunk_bytes(memory, chunk) + page * SNAPSHOT_PAGE) !=
+                g_array_index(memory->checksums, uint64_t, first_page + page))
+                append_page(ranges, chunk->address + page * SNAPSHOT_PAGE);
+        }
+    }
+}
