@@ -7,8 +7,7 @@
 /* Linux 6.19: the user frames follow in a later record, which we do not read. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
-/* A chain as the kernel walked it. Each part begins with the address at which it was interrupted.
- */
+/* A chain as the kernel walked it. Each part begins with the interrupted address. */
 typedef struct {
     uint64_t addresses[UNWIND_MAX_FRAMES];
     size_t count;

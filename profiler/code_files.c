@@ -1,6 +1,7 @@
 #include "profiler/code_files.h"
 
 #include "profiler/maps.h"
+#include "symbolize/error.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -149,8 +150,7 @@ static CodeFile *supersede(CodeFiles *files, const char *key, CodeFile *old)
     return find_or_add(files, key, old->kind, old->path, old->build_id);
 }
 
-/* Opens a live file unless it is open. Tries anew if it failed before, or was rewritten in place.
- */
+/* Opens a live file unless it is open. Tries anew if it failed, or was rewritten in place. */
 static CodeFile *ensure_open(CodeFiles *files, Process *process, pid_t tid, const char *key,
                              CodeFile *file, const MmapRecord *mmap)
 {
@@ -255,7 +255,26 @@ static Module *open_vdso(const IngestOptions *options, const CodeFile *file)
                           : NULL;
 }
 
-static Module *open_late(const CodeFiles *files, const CodeFile *file, GError **error)
+static Module *open_recorded(CodeFiles *files, const CodeFile *file, GError **error)
+{
+    const IngestOptions *options = &files->options;
+    if (!file->build_id && options->elsewhere && !options->symfs) {
+        fail(error,
+             "%s ran on another machine, and the recording has no build ID to check ours by; "
+             "name the folder that holds that machine's files with --symfs",
+             file->path);
+        return NULL;
+    }
+    Module *module = module_open_recorded(file->path, file->build_id, options->symfs, error);
+    if (module && module_build_id(module) && !file->build_id) {
+        PROFILE_LOCK(files->profile);
+        profile_warn(files->profile, "the recording lacks build IDs, so names are right only if "
+                                     "the binaries have not changed since");
+    }
+    return module;
+}
+
+static Module *open_late(CodeFiles *files, const CodeFile *file, GError **error)
 {
     const IngestOptions *options = &files->options;
     if (file->kind == IMAGE_JIT)
@@ -265,7 +284,7 @@ static Module *open_late(const CodeFiles *files, const CodeFile *file, GError **
     if (file->kind == IMAGE_VDSO)
         return open_vdso(options, file);
     if (is_real_file(file) && !options->live)
-        return module_open_recorded(file->path, file->build_id, options->symfs, error);
+        return open_recorded(files, file, error);
     return NULL;
 }
 

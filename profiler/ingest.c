@@ -8,6 +8,9 @@
 /* The least time between two readings of one process's /proc/PID/maps. */
 #define RECHECK_NS (250 * NS_PER_MS)
 
+/* Adding up the buckets' sizes takes longer than a record does. */
+#define CHECKS_PER_COUNTING 256
+
 struct Ingest {
     Profile *profile;
     bool live;
@@ -16,6 +19,7 @@ struct Ingest {
     AddressSpace *kernel; /* as a recording describes it */
     CallerFinder *finder;
     uint64_t lost_ns; /* when records, and with them perhaps mappings, were last lost */
+    size_t checks, counts;
 };
 
 typedef struct {
@@ -213,9 +217,19 @@ void ingest_record(Ingest *ingest, const Record *record)
     }
 }
 
+static size_t count_counts(const Profile *profile)
+{
+    size_t counts = 0;
+    for (size_t i = 0; i < PROFILE_BUCKETS; i++)
+        counts += g_hash_table_size(profile->buckets[i].counts);
+    return counts;
+}
+
 bool ingest_check_limits(Ingest *ingest, GError **error)
 {
     PROFILE_LOCK(ingest->profile);
+    if (++ingest->checks % CHECKS_PER_COUNTING == 0)
+        ingest->counts = count_counts(ingest->profile);
     size_t mappings = tasks_mapping_count(ingest->tasks) + address_space_count(ingest->kernel);
     const struct {
         size_t count, limit;
@@ -226,6 +240,7 @@ bool ingest_check_limits(Ingest *ingest, GError **error)
         {code_files_count(ingest->files), INGEST_MAX_FILES, "mapped files at once"},
         {ingest->profile->sites->len, INGEST_MAX_SITES, "distinct code addresses"},
         {ingest->profile->stacks->len, INGEST_MAX_STACK_NODES, "distinct stack frames"},
+        {ingest->counts, INGEST_MAX_COUNTS, "distinct samples"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(uses); i++)
         if (uses[i].count > uses[i].limit)

@@ -11,9 +11,10 @@
 /* What ingest_check_limits() allows. The first three count only what exists at one time. */
 #define INGEST_MAX_THREADS 500000
 #define INGEST_MAX_MAPPINGS 2000000
-#define INGEST_MAX_FILES 500000
+#define INGEST_MAX_FILES 100000
 #define INGEST_MAX_SITES 4000000
 #define INGEST_MAX_STACK_NODES 16000000
+#define INGEST_MAX_COUNTS 16000000
 
 typedef struct Ingest Ingest;
 
@@ -22,6 +23,7 @@ typedef struct {
     Arch arch;
     const char *symfs; /* where a recording's binaries are; may be NULL */
     bool same_kernel;  /* a recording was made under the running kernel, and so with its vDSO */
+    bool elsewhere;    /* a recording was made on another machine, so a path alone proves nothing */
 } IngestOptions;
 
 /* Record times count from the profile's `origin_ns`. Stacks are kept if its `has_stacks` is set. */
@@ -35,7 +37,7 @@ bool ingest_attach(Ingest *ingest, pid_t pid, GError **error);
 /* For one thread at a time. Counting losses and throttling is left to the producer. */
 void ingest_record(Ingest *ingest, const Record *record);
 
-/* Fails if the records so far hold more than any real recording. Cheap enough for each record. */
+/* Fails if the records so far hold more than any real recording. Call it after each record. */
 bool ingest_check_limits(Ingest *ingest, GError **error);
 
 /* These are for the thread that calls ingest_record(), and describe the time of the last record. */

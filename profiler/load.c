@@ -153,8 +153,18 @@ static Profile *load_one(const char *path, const LoadOptions *options, GError **
     return profile;
 }
 
+static bool check_paths(const char *const *paths, GError **error)
+{
+    for (size_t i = 0; paths[i]; i++)
+        if (g_str_equal(paths[i], STANDARD_INPUT) && g_strv_contains(paths + i + 1, STANDARD_INPUT))
+            return fail_as(error, ERROR_USAGE, "standard input can be read only once");
+    return true;
+}
+
 Profile *profile_load(const char *const *paths, const LoadOptions *options, GError **error)
 {
+    if (!check_paths(paths, error))
+        return NULL;
     g_autoptr(Profile) profile = load_one(paths[0], options, error);
     for (size_t i = 1; profile && paths[i]; i++) {
         g_autoptr(Profile) next = load_one(paths[i], options, error);

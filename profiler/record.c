@@ -2,6 +2,7 @@
 
 #include "symbolize/cursor.h"
 
+#include <limits.h>
 #include <sys/sysmacros.h>
 
 #define WORD sizeof(uint64_t)
@@ -103,8 +104,7 @@ static void parse_stack(Cursor *cursor, SampleRecord *sample)
     sample->stack_size = MIN(filled, reserved);
 }
 
-/* The fields whose length varies. Weights, data sources and the like come later and are not read.
- */
+/* The fields whose length varies. Weights and data sources come later, and are not read. */
 static void parse_sample_payload(Cursor *cursor, const struct perf_event_attr *attr,
                                  SampleRecord *sample)
 {
@@ -205,6 +205,7 @@ static void parse_mmap(Cursor *cursor, const struct perf_event_header *header, R
         cursor_u64(cursor); /* protection and flags */
     }
     mmap->path = cursor_string(cursor);
+    cursor->overrun |= strlen(mmap->path) >= PATH_MAX; /* which the kernel never writes */
 }
 
 static void parse_fork_or_exit(Cursor *cursor, Record *record)

@@ -5,6 +5,7 @@
 #define NO_ROW UINT32_MAX
 #define NAME_SIZE 64
 #define SHARED_ROW_NAME "[short-lived threads]"
+#define IDLE_THREAD_NAME "swapper" /* the kernel's name for it, which no record gives */
 
 /* A thread is still sampled on its way out, after its exit record, so the last ones are kept. */
 #define ENDED_THREADS_KEPT 256
@@ -101,6 +102,8 @@ static Task *add_task(Tasks *tasks, Process *process, pid_t tid)
     Task *task = g_new(Task, 1);
     *task = (Task){.tid = tid, .process = process, .born_ns = tasks->now_ns, .row = NO_ROW};
     task->link.data = task;
+    if (tid == 0)
+        g_strlcpy(task->name, IDLE_THREAD_NAME, sizeof task->name);
     process->threads++;
     g_hash_table_insert(tasks->threads, GINT_TO_POINTER(tid), task);
     if (earlier)
@@ -210,8 +213,7 @@ void tasks_fork(Tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t pare
     char name[NAME_SIZE];
     g_strlcpy(name, parent ? parent->name : "", sizeof name);
 
-    /* perf lists the threads that it finds in any order, so a worker may precede its main thread.
-     */
+    /* perf lists the threads that it finds in any order: a worker may precede its main one. */
     if (pid != parent_pid && pid == tid && (known || !process || tasks->now_ns > 0))
         process = add_process(tasks, pid, tasks_find_process(tasks, parent_pid));
     else if (!process)

@@ -12,7 +12,6 @@ typedef struct Tasks Tasks;
 /* Lasts until a while after its last thread has ended. */
 typedef struct {
     pid_t pid;
-
     uint64_t program;    /* differs between all processes, and changes at each exec */
     AddressSpace *space; /* changed through tasks_map() */
     uint64_t checked_ns; /* when its mappings were last compared with /proc */

@@ -96,6 +96,7 @@ static void start(Feeder *feeder)
         .arch = recorded_arch(metadata),
         .symfs = feeder->symfs,
         .same_kernel = running_kernel_matches(metadata, kernel_id),
+        .elsewhere = running_kernel_is_elsewhere(metadata),
     };
     profile->info.has_stacks = fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
     feeder->ingest = ingest_new(profile, &options);

@@ -105,6 +105,15 @@ static void drop_unmatched_event(Profile *profile, Event *event, const Modes *mo
                  event->name);
 }
 
+/* perf starts the events at an exec only if it follows a command of its own from the start. */
+static bool follows_whole_command(const Profile *profile, const Metadata *metadata)
+{
+    for (guint i = 0; i < profile->events->len; i++)
+        if (profile_event_at(profile, i)->samples > 0)
+            return metadata_event(metadata, i)->attr.enable_on_exec;
+    return false;
+}
+
 static void describe_run(Profile *profile, const Metadata *metadata)
 {
     ProfileInfo *info = &profile->info;
@@ -113,6 +122,7 @@ static void describe_run(Profile *profile, const Metadata *metadata)
     info->cpu_name = profile_intern(profile, metadata->cpu_name);
     info->started = metadata->started;
     info->complete = true; /* one that is cut off has a warning of its own */
+    info->partial = !follows_whole_command(profile, metadata);
     memcpy(info->machine.cache_bytes, metadata->cache_bytes, sizeof metadata->cache_bytes);
 }
 

@@ -3,6 +3,7 @@
 #include "profiler/profile.h"
 #include "symbolize/error.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #define WORD sizeof(uint64_t)
@@ -78,12 +79,12 @@ void metadata_add_event(Metadata *metadata, Cursor attr, Cursor ids)
         add_id(metadata, cursor_u64(&ids), metadata->events->len - 1);
 }
 
-/* All that is left, up to a NUL if there is one. NULL if that is nothing. */
+/* All that is left, up to a NUL or the length of the longest path. NULL if that is nothing. */
 static char *take_rest(Cursor *cursor)
 {
     size_t size = cursor->left;
     const char *text = cursor_take(cursor, size);
-    return size > 0 && text[0] ? g_strndup(text, strnlen(text, size)) : NULL;
+    return size > 0 && text[0] ? g_strndup(text, strnlen(text, MIN(size, PATH_MAX))) : NULL;
 }
 
 /* A length, then that many bytes of text and padding. */

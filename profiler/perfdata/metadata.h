@@ -7,7 +7,7 @@
 #include "symbolize/cursor.h"
 
 #define METADATA_MAX_IDS 4000000U
-#define METADATA_MAX_BUILD_IDS 1000000U
+#define METADATA_MAX_BUILD_IDS 100000U
 
 typedef struct {
     struct perf_event_attr attr; /* cut or filled with zeros to our size */

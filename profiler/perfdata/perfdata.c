@@ -269,6 +269,7 @@ Profile *perfdata_load(FILE *file, const void *start, const PerfDataOptions *opt
     }
     add_warnings(&reader);
     feeder_finish(reader.feeder);
+    reader.profile->info.partial |= !reader.whole;
     simpleperf_name_sites(reader.profile, &reader.metadata);
     return g_steal_pointer(&reader.profile);
 }
