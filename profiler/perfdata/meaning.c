@@ -105,6 +105,27 @@ static void drop_unmatched_event(Profile *profile, Event *event, const Modes *mo
                  event->name);
 }
 
+/*
+ * An event that is sampled at a frequency starts with a period of 1, so if it has no sample while
+ * others of its core have, it never got a counter. Its figures are unknown then, not zero.
+ */
+static void mark_silent_events(Profile *profile, const Metadata *metadata)
+{
+    bool ran[PROFILE_MAX_CORE_TYPES] = {0};
+    for (guint i = 0; i < profile->events->len; i++)
+        ran[profile_event_at(profile, i)->core_type] |= profile_event_at(profile, i)->samples > 0;
+    for (guint i = 0; i < profile->events->len; i++) {
+        const struct perf_event_attr *attr = &metadata_event(metadata, i)->attr;
+        Event *event = profile_event_at(profile, i);
+        bool long_period = !attr->freq && attr->sample_period > 0;
+        if (event->role == ROLE_OTHER || event->samples > 0 || !ran[event->core_type] ||
+            long_period)
+            continue;
+        event->unavailable = profile_intern(profile, "it has no samples");
+        profile_warn(profile, "%s has no samples, so its figures are unknown", event->name);
+    }
+}
+
 /* perf starts the events at an exec only if it follows a command of its own from the start. */
 static bool follows_whole_command(const Profile *profile, const Metadata *metadata)
 {
@@ -153,6 +174,22 @@ static void describe_method(Profile *profile, const Metadata *metadata)
         profile_warn(profile, "the recording has no samples");
 }
 
+/* Reports then divide up the first event that has samples. */
+static void warn_unless_timed(Profile *profile)
+{
+    const Event *first = NULL;
+    for (guint i = 0; i < profile->events->len; i++) {
+        const Event *event = profile_event_at(profile, i);
+        if (!event->unavailable && (event->role == ROLE_CYCLES || event->role == ROLE_TIME))
+            return;
+        if (event->samples > 0 && !first)
+            first = event;
+    }
+    if (first)
+        profile_warn(profile, "shares are of %s, since the recording has neither cycles nor time",
+                     first->name);
+}
+
 void meaning_describe(Profile *profile, const Metadata *metadata)
 {
     Modes modes = {0};
@@ -160,6 +197,8 @@ void meaning_describe(Profile *profile, const Metadata *metadata)
         describe_event(profile, metadata, i, &modes);
     for (guint i = 0; i < profile->events->len; i++)
         drop_unmatched_event(profile, profile_event_at(profile, i), &modes);
+    mark_silent_events(profile, metadata);
     describe_run(profile, metadata);
     describe_method(profile, metadata);
+    warn_unless_timed(profile);
 }

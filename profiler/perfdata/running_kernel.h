@@ -1,4 +1,4 @@
-/* Whether the running kernel can name a recording's kernel code. */
+/* How the kernel and machine of a recording relate to those that we run on. */
 #pragma once
 
 #include "profiler/perfdata/metadata.h"

@@ -11,7 +11,7 @@ import unittest
 from pathlib import Path
 
 import perf_writer as w
-from harness import ROOT, TestCase, build, ipcprof, needs, report, row
+from harness import IPCPROF, ROOT, TestCase, build, ipcprof, line_of, needs, report, row, wait_for
 from perf_writer import Event, words
 
 REAL_FILES = Path(os.environ.get("IPCPROF_PERFDATA", ROOT.parent / "shared/perfdata"))
@@ -209,6 +209,25 @@ class Events(Written):
         self.assertIsNone(table["total"]["cpi"])
         self.assertIn("instructions:u", warnings(table))
 
+    def test_an_event_that_never_ran_is_unknown(self):
+        events = [CYCLES, INSTRUCTIONS, Event("branch-misses", 5, id=3, flags=w.FREQ)]
+        table = self.read(w.as_file(events, (CYCLES.sample(5, A) + INSTRUCTIONS.sample(5, A)) * 200))
+        self.assertEqual(totals(table)[2], ("branch-misses", 0, 0))
+        self.assertEqual((table["total"]["cpi"], table["total"]["branch_mpki"]), (1, None))
+        self.assertIn("branch-misses has no samples", warnings(table))
+
+    def test_shares_that_are_not_of_time_say_so(self):
+        faults = Event("page-faults", 2, id=2, type=w.SOFTWARE)
+        data = MAPS + faults.sample(5, A, 30) + faults.sample(6, B, 10)
+        table = self.read(w.as_file([Event(flags=w.FREQ), faults], data))
+        self.assertEqual(row(table, module="/none/a")["share"], 0.75)
+        self.assertIsNone(table["total"]["cycles"])
+        self.assertIn("shares are of page-faults", warnings(table))
+
+        table = self.read(w.as_file([CYCLES, faults], data + CYCLES.sample(7, B)))
+        self.assertEqual(row(table, module="/none/b")["share"], 1)
+        self.assertNotIn("shares are of", warnings(table))
+
     def test_time_loss_and_throttling(self):
         clock = Event("task-clock", 1, type=w.SOFTWARE)
         data = b"".join(clock.sample((5000 + i) * 10**6, A, 250000) for i in range(2001))
@@ -238,6 +257,10 @@ class Order(Written):
             e.sample(14, A, pid=200), e.sample(15, B, pid=200), e.exit(16, 200),
             e.fork(17, 200, parent=100), e.sample(18, A, pid=200), e.sample(19, B))
         self.assertEqual(found, {"/none/a": 2, "/none/c": 1, "[unknown]": 1, "/none/b": 1})
+
+    def test_the_idle_thread_has_a_name(self):
+        table = self.read(w.as_file([CYCLES], CYCLES.sample(5, 2**63, pid=0, mode=w.KERNEL)), "thread")
+        self.assertEqual(samples_by(table, "thread"), {"swapper": 1})
 
     def test_a_worker_listed_before_its_main_thread(self):
         e = CYCLES
@@ -278,6 +301,20 @@ class Symbols(Written):
         self.assertNotIn("part_work", samples_by(table, "function"))
         self.assertIn(path, warnings(table))
         self.assertNotIn("unsampled", warnings(table))
+
+    def test_a_binary_without_a_recorded_build_id_is_doubted(self):
+        path = str(self.program())
+        data = CYCLES.mmap(1, self.base, path, 0x10000) + CYCLES.sample(5, self.address["main"])
+        table = self.read(w.as_pipe([CYCLES], data), "function")
+        self.assertEqual(samples_by(table, "function"), {"main": 1})
+        self.assertIn("lacks build IDs", warnings(table))
+
+        foreign = w.as_pipe([CYCLES], data, {w.HOSTNAME: w.string("far away"),
+                                             w.OS_RELEASE: w.string("3.4.0")})
+        table = self.read(foreign, "function")
+        self.assertNotIn("main", samples_by(table, "function"))
+        self.assertIn("--symfs", warnings(table))
+        self.assertIn("main", samples_by(self.read(foreign, "function", "--symfs", "/"), "function"))
 
     def test_symfs(self):
         (self.folder / "root/none").mkdir(parents=True)
@@ -364,6 +401,24 @@ class Limits(Written):
         data = b"".join(CYCLES.comm(1, "t", tid=tid) for tid in range(1, 500100))
         self.assertIn("500000 threads", self.refusal(w.as_file([CYCLES], data)))
 
+    def test_code_addresses(self):
+        event, depth = Event(fields=w.CALLCHAIN), 250
+        data = b"".join(event.sample(1, A, mode=w.KERNEL,
+                                     rest=words(depth, *range(start, start + depth)))
+                        for start in range(1, 4100000, depth))
+        done = ipcprof("report", self.write(w.as_file([event], data)), status=1,
+                       preexec_fn=cap_memory(1024))
+        self.assertIn("4000000 distinct code addresses", done.stderr)
+
+    def test_mapped_files(self):
+        data = b"".join(CYCLES.mmap(1, 0x1000 * i, f"/none/{i}") for i in range(100100))
+        self.assertIn("100000 mapped files", self.refusal(w.as_file([CYCLES], data)))
+
+    def test_a_path_longer_than_the_kernel_allows(self):
+        table = self.read(w.as_file([CYCLES], CYCLES.mmap(1, A, "/a" * 3000) + CYCLES.sample(5, A)))
+        self.assertEqual(samples_by(table, "module"), {"[unknown]": 1})
+        self.assertIn("malformed", warnings(table))
+
     def test_a_compression_bomb(self):
         # After the frame's header, each block is 128 KiB of one byte, which makes ignored records.
         packed = b"\x28\xb5\x2f\xfd\x00\x58" + b"\x02\x00\x10\x70" * 2000000
@@ -385,12 +440,12 @@ class Limits(Written):
 
 @needs("perf")
 class InstalledPerf(TestCase):
-    def record(self, *options, program=None, name="perf.data"):
+    def record(self, *options, program=None, name="perf.data", milliseconds=100):
         path = self.folder / name
         self.home = {**os.environ, "HOME": str(self.folder)}
         with open(self.folder / "piped", "wb") as piped:
             done = subprocess.run(["perf", "record", "-o", "-" if name == "piped" else path, *options,
-                                   program or build("lifecycle_part.c"), "100"],
+                                   program or build("lifecycle_part.c"), str(milliseconds)],
                                   stdout=piped, stderr=subprocess.PIPE, text=True, env=self.home)
         if done.returncode != 0:
             self.skipTest(f"perf record {' '.join(options)} fails here: {done.stderr[:200]}")
@@ -441,3 +496,32 @@ class InstalledPerf(TestCase):
         once = row(report(path), function="part_work")["samples"]
         twice = report(path, "-", input=path.read_bytes(), text=False)
         self.assertEqual(row(twice, function="part_work")["samples"], 2 * once)
+        self.assertIn("only once", ipcprof("report", "-", "-", status=2).stderr)
+
+    def test_annotate(self):
+        path = self.record("-e", "task-clock")
+        listing = ipcprof("annotate", "part_work", path).stdout
+        self.assertIn(f"samples {row(report(path), function='part_work')['samples']}", listing)
+        self.assertRegex(listing, rf"% +{line_of('lifecycle_part.c', 'BURNER(')} +BURNER\(WORK\)")
+        self.assertIn("mul", listing)
+
+    def test_diff_compares_totals_only_of_whole_runs(self):
+        def diff(*paths):
+            return json.loads(ipcprof("diff", "--format", "json", *paths).stdout)
+
+        old = self.record("-e", "task-clock", name="old")
+        new = self.record("-e", "task-clock", name="new", milliseconds=300)
+        table = diff(old, new)
+        self.assertFalse(table["per_second"])
+        self.assertWithin(1 + row(table, function="part_work")["time_change"], 3, 0.35)
+        late = self.record("-e", "task-clock", "--delay", "1", name="late", milliseconds=300)
+        self.assertTrue(diff(old, late)["per_second"])
+
+    @needs("tmux")
+    def test_view(self):
+        tmux = ["tmux", "-f", "/dev/null", "-S", self.folder / "socket"]
+        subprocess.run([*tmux, "new-session", "-d", IPCPROF, "view", self.record("-e", "task-clock")],
+                       check=True)
+        self.addCleanup(subprocess.run, [*tmux, "kill-server"])
+        screen = lambda: subprocess.check_output([*tmux, "capture-pane", "-p"], text=True)
+        wait_for(lambda: re.search(r"\d%.* part_work", screen()), screen)

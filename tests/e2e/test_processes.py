@@ -7,9 +7,11 @@ import shutil
 import signal
 import subprocess
 import unittest
+from collections import Counter
 from pathlib import Path
 
-from harness import IPCPROF, TestCase, build, ipcprof, needs, profile, report, row, wait_for
+from harness import (IPCPROF, TestCase, build, ipcprof, needs, needs_x86, profile, report, row,
+                     wait_for)
 
 SPELL = 300  # samples in one spell of lifecycle.c's work, at the default rate
 
@@ -38,11 +40,11 @@ class Attached(TestCase):
     def release_target(self):
         self.target.stdin.write(b"\n")
 
-    def attach(self, *options):
+    def attach(self, method="timer"):
         """Returns once samples are being taken."""
         self.saved = self.folder / "profile.db"
         self.profiler = self.start(IPCPROF, "record", "-o", self.saved, "-p", self.target.pid,
-                                   *options, stderr=subprocess.PIPE, text=True)
+                                   "--method", method, stderr=subprocess.PIPE, text=True)
         wait_for(lambda: self.saved.exists() or self.profiler.poll() is not None, "the attach")
 
     def finish(self):
@@ -90,6 +92,26 @@ class Threads(Attached):
             self.assertSpells(only)
         self.assertEqual(sum(found["samples"] for found in threads["rows"]),
                          table["total"]["samples"])
+
+    @needs_x86
+    def test_total_cpi_of_unequal_threads_is_a_ratio_of_sums(self):
+        self.stage("unequal")
+        self.attach("auto")
+        self.release_target()
+        if report(self.saved)["method"] == "timer":
+            self.skipTest("neither counters nor replay work here")
+
+        def threads():
+            table = report(self.saved, "--by", "thread")
+            busy = [r for r in table["rows"] if r["samples"] > 500 and r["cpi"] and r["coverage"] > 0.8]
+            return len(busy) == 2 and table
+
+        table = wait_for(threads, "a CPI for both threads", seconds=120)
+        slow, fast = row(table, thread="multiplier"), row(table, thread="adder")
+        self.assertGreater(slow["cpi"], 2 * fast["cpi"])
+        # For equal times this is 1.5, where the mean of the two CPIs, 3 and 1, is 2.
+        cycles, instructions = (slow[field] + fast[field] for field in ("cycles", "instructions"))
+        self.assertWithin(table["total"]["cpi"], cycles / instructions, 0.03)
 
     def test_hostile_names_stay_text(self):
         self.play("threads", os.fsdecode(b"\x1b[2J\n\"<b>\xff"), "=1+1,) R 1")
@@ -196,16 +218,32 @@ class AgreementWithPerf(Attached):
     """Both sample one process at once, at rates that have no common beat."""
 
     def perf_samples(self, data):
+        """By the module's file name and the function."""
         listing = subprocess.run(["perf", "report", "-i", data, "--stdio", "-q", "-n", "--sort",
-                                  "symbol"], capture_output=True, text=True, check=True).stdout
-        samples = {}
-        for count, name in re.findall(r"^ *[\d.]+% +(\d+) +\[.\] (\S+)", listing, re.MULTILINE):
-            samples[name] = samples.get(name, 0) + int(count)
+                                  "dso,symbol"], capture_output=True, text=True, check=True).stdout
+        samples = Counter()
+        for count, module, name in re.findall(r"(?m)^ *[\d.]+% +(\d+) +(\S+) +\[.\] (\S+)", listing):
+            samples[module, name] += int(count)
         return samples
+
+    def own_samples(self, table):
+        samples = Counter()
+        for found in table["rows"]:
+            samples[Path(found["module"]).name, found["function"]] += found["samples"]
+        return samples
+
+    def assertSameShare(self, ours, theirs, module, function=None):
+        totals = [sum(samples.values()) for samples in (ours, theirs)]
+        counts = [sum(count for key, count in samples.items()
+                      if key[0] == module and function in (None, key[1])) for samples in (ours, theirs)]
+        pooled = sum(counts) / sum(totals)
+        error = math.sqrt(pooled * (1 - pooled) * sum(1 / total for total in totals))
+        self.assertAlmostEqual(counts[0] / totals[0], counts[1] / totals[1], delta=4.5 * error,
+                               msg=(module, function))
 
     def compare(self):
         data = self.folder / "perf.data"
-        self.attach("--method", "timer")
+        self.attach()
         perf = self.start("perf", "record", "-q", "-N", "-e", "task-clock", "-F", 1213, "-o", data,
                           "-p", self.target.pid)
         wait_for(lambda: data.exists() and data.stat().st_size > 8192, "perf to start")
@@ -216,23 +254,18 @@ class AgreementWithPerf(Attached):
         perf.send_signal(signal.SIGINT)
         self.profiler.send_signal(signal.SIGINT)
         perf.wait()
-        ours, theirs = self.finish(), self.perf_samples(data)
+        ours, theirs = self.own_samples(self.finish()), self.perf_samples(data)
 
-        # perf makes a row of each address that has no name.
-        top = sorted((n for n in theirs if not n.startswith("0x")), key=theirs.get)[-5:]
+        # perf makes a row of each address that has no name, and picks other aliases in libc.
+        top = [(module, name) for (module, name), _ in theirs.most_common()
+               if re.search("python|sqlite", module) and not name.startswith("0x")][:5]
         self.assertEqual(len(top), 5)
-        counts = sum(theirs.values()), ours["total"]["samples"]
-        for name in top:
-            expected = theirs[name] / counts[0]
-            share = sum(r["share"] for r in ours["rows"] if r["function"] == name)
-            error = math.sqrt(expected * (1 - expected) * sum(1 / count for count in counts))
-            self.assertAlmostEqual(share, expected, delta=4.5 * error, msg=name)
-
-        # Read from perf's own file, the counts must be the very same.
-        same = report(data)
-        for name in top:
-            self.assertEqual(sum(r["samples"] for r in same["rows"] if r["function"] == name),
-                             theirs[name], name)
+        same = self.own_samples(report(data))
+        for key in top:
+            self.assertSameShare(ours, theirs, *key)
+            self.assertEqual(same[key], theirs[key], f"{key} in perf's own file")
+        for module in (top[0][0], "libc.so.6"):
+            self.assertSameShare(ours, theirs, module)
 
     @unittest.skipUnless(Path("/usr/bin/python3").exists(), "not installed: python3")
     def test_python(self):

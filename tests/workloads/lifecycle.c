@@ -110,6 +110,29 @@ static void threads(void)
     pthread_join(old, NULL);
 }
 
+#ifdef __x86_64__
+/* Each instruction waits for the one before: 3 cycles for a multiplication, 1 for an addition. */
+#define CHAIN_WORKER(name, instruction)                                                     \
+    static void *name(void *unused)                                                         \
+    {                                                                                       \
+        pthread_setname_np(pthread_self(), #name);                                          \
+        for (unsigned long x = 3, i = 0;; i++)                                              \
+            __asm__ volatile(".rept 64\n" instruction " %1, %0\n.endr" : "+r"(x) : "r"(i)); \
+        return unused;                                                                      \
+    }
+
+CHAIN_WORKER(multiplier, "imul")
+CHAIN_WORKER(adder, "add")
+
+/* Runs until it is killed. */
+static void unequal(void)
+{
+    await_test();
+    spawn(adder, NULL);
+    pthread_join(spawn(multiplier, NULL), NULL);
+}
+#endif
+
 static void *replace_program(void *unused)
 {
     execv(arguments[0], arguments);
@@ -184,16 +207,16 @@ static void run_passing_copy(const char *library, const char *folder, long seria
 static void *steady_worker(void *unused)
 {
     for (;; usleep(900 * 1000))
-        old_work(100);
+        old_work(40);
     return unused;
 }
 
-/* Runs until it is killed, on about a quarter of a core. Takes a folder and three libraries. */
+/* Runs until it is killed, on about a tenth of a core. Takes a folder and three libraries. */
 static void churn(void)
 {
     await_test();
     spawn(steady_worker, NULL);
-    for (long round = 0;; round++, usleep(30 * 1000)) {
+    for (long round = 0;; round++, usleep(60 * 1000)) {
         pthread_join(spawn(brief_worker, NULL), NULL);
         run_library(arguments[1 + round % 2], 1);
         run_passing_copy(arguments[3], arguments[0], round);
@@ -212,6 +235,9 @@ static const struct {
     {"main-left-before", main_left_before},
     {"main-leaves-after", main_leaves_after},
     {"threads", threads},
+#ifdef __x86_64__
+    {"unequal", unequal},
+#endif
     {"fork-and-exec", fork_and_exec},
     {"worker-execs", worker_execs},
     {"short-children", short_children},
