@@ -1,0 +1,35 @@
+/* A JIT map, which must give the same names wherever its reads are cut. */
+#include "tests/fuzz/fuzz.h"
+
+#include "symbolize/cursor.h"
+#include "symbolize/jit_map.h"
+
+static void compare(const JitMap *whole, const JitMap *pieces, uint64_t address)
+{
+    Symbol first = {0}, second = {0};
+    bool found = jit_map_find(whole, address, &first);
+    jit_map_find(pieces, address, &second);
+    g_assert(g_strcmp0(first.name, second.name) == 0);
+    g_assert(!found || address - first.offset < first.size);
+    g_free(first.name);
+    g_free(second.name);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    g_autoptr(JitMap) whole = jit_map_new();
+    g_autoptr(JitMap) pieces = jit_map_new();
+    jit_map_feed(whole, bytes, size);
+    for (Cursor rest = cursor_over(bytes, size); rest.left > 0;) {
+        size_t piece = MIN(rest.left, rest.at[0] % 32U + 1);
+        jit_map_feed(pieces, cursor_take(&rest, piece), piece);
+    }
+
+    g_autofree char *text = g_strndup((const char *)bytes, size);
+    for (char *rest = text; rest;) {
+        uint64_t address = g_ascii_strtoull(strsep(&rest, "\n"), NULL, 16);
+        compare(whole, pieces, address);
+        compare(whole, pieces, address - 1);
+    }
+    return 0;
+}
