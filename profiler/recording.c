@@ -1,5 +1,6 @@
 #include "profiler/recording.h"
 
+#include "profiler/access_sampler.h"
 #include "profiler/clock.h"
 #include "profiler/events/sampler.h"
 #include "profiler/replay/replayer.h"
@@ -24,6 +25,7 @@ struct Recording {
     const RecordingOptions *options;
     Profile *profile;
     Sampler *sampler;
+    AccessSampler *accesses;
     Ingest *ingest;
     Calibrator *calibrator; /* NULL under counters */
     StoreWriter *writer;    /* NULL unless it is saved */
@@ -128,6 +130,7 @@ static void take_record(void *context, const Record *record)
 {
     Recording *recording = context;
     ingest_record(recording->ingest, record);
+    access_sampler_observe(recording->accesses, record);
 }
 
 static bool should_stop(Recording *recording)
@@ -161,6 +164,7 @@ static void find_names(void *context)
 {
     Recording *recording = context;
     resolve_names(recording->profile);
+    access_sampler_flush(recording->accesses);
 }
 
 static void find_lines(void *context)
@@ -216,6 +220,7 @@ Recording *recording_start(Target *target, const RecordingOptions *options, Prof
         return NULL;
     describe_run(recording);
     recording->ingest = ingest_new(profile, &(IngestOptions){.live = true, .arch = ARCH_HOST});
+    recording->accesses = access_sampler_new(profile, recording->ingest, true);
     if (!choose_method(recording, error) || !attach_processes(recording, error) ||
         !target_release(target, error))
         return NULL;
@@ -285,6 +290,7 @@ void recording_free(Recording *recording)
         stop_job(recording, i);
     g_clear_pointer(&recording->calibrator, calibrator_free);
     g_clear_pointer(&recording->sampler, sampler_free);
+    g_clear_pointer(&recording->accesses, access_sampler_free);
     g_clear_pointer(&recording->ingest, ingest_free);
     g_clear_pointer(&recording->writer, store_writer_free);
     g_clear_error(&recording->save_error);
