@@ -1,30 +1,25 @@
 /* `ipcprof view`: browses saved profiles on the screen. */
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "symbolize/error.h"
 #include "tui/tui.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 static int run_view(const Options *options, GError **error)
 {
+    if (!tui_check_terminal(error))
+        return EXIT_FAILURE;
     g_autoptr(Profile) profile =
         console_load(options, (const char *const *)options->arguments, true, error);
     if (!profile)
         return EXIT_FAILURE;
-    if (!isatty(STDOUT_FILENO)) {
-        fail(error, "view needs a terminal\n`ipcprof report` prints a profile");
-        return EXIT_FAILURE;
-    }
     TuiOptions screen = {
         .profile = profile,
         .by = options->by,
         .sort = options->sort,
         .filter = options->filter,
-        .interrupted = &(const gint){false},
     };
-    return tui_check_terminal(error) && tui_run(&screen, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return tui_run(&screen, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const Command view_command = {

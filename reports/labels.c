@@ -10,8 +10,7 @@ static const char *base_name(const char *path)
     return slash && slash[1] ? slash + 1 : path;
 }
 
-/* The length of a part at `at` whose brackets are no list: "operator<<", "(anonymous namespace)".
- */
+/* The length of a part at `at` whose brackets are no list, such as "operator<<". */
 static size_t verbatim_length(const char *name, const char *at)
 {
     static const char anonymous[] = "(anonymous namespace)", keyword[] = "operator";
@@ -158,6 +157,8 @@ char *label_method(const Analysis *analysis)
     }
     if (strchr(label->str, '('))
         g_string_append_c(label, ')');
+    if (analysis->info.user_only)
+        g_string_append(label, ", user code only");
     return g_string_free(label, FALSE);
 }
 
@@ -174,7 +175,7 @@ static void add_replay_facts(GPtrArray *facts, const Table *table)
     const ProfileInfo *info = &table->analysis->info;
     double coverage = table->total.values[METRIC_COVERAGE];
     add_text(facts, "verified %.0f%%", isnan(coverage) ? 0 : 100 * coverage);
-    add_text(facts, "paused %.0f ms, max %.1f", (double)info->pause_total_ns / (double)NS_PER_MS,
+    add_text(facts, "pauses %.0f ms, max %.1f ms", (double)info->pause_total_ns / (double)NS_PER_MS,
              (double)info->pause_max_ns / (double)NS_PER_MS);
 }
 
@@ -189,13 +190,11 @@ GPtrArray *label_run_facts(const Table *table)
         add_text(facts, "%.2f GHz", info->ghz);
     if (info->method == METHOD_REPLAY)
         add_replay_facts(facts, table);
-    if (info->user_only)
-        add_text(facts, "user code only");
+    if (info->own_cpu_ns > 0 && info->wall_ns > 0)
+        add_text(facts, "own CPU %.0f%%", 100 * (double)info->own_cpu_ns / (double)info->wall_ns);
     add_text(facts, "lost %" G_GUINT64_FORMAT, info->lost);
     if (info->throttled > 0)
         add_text(facts, "throttled %" G_GUINT64_FORMAT, info->throttled);
-    if (info->own_cpu_ns > 0 && info->wall_ns > 0)
-        add_text(facts, "own CPU %.0f%%", 100 * (double)info->own_cpu_ns / (double)info->wall_ns);
     return facts;
 }
 

@@ -12,7 +12,7 @@ char *label_name(const Row *row, RowKind by);
 /* Where it is: "list.c:41", "walk_list", "next inlined in walk_list at list.c:44". May be "". */
 char *label_place(const Row *row, RowKind by);
 
-/* "counters (Zen 5)", "replay" or "timer". */
+/* "counters (Zen 5)", "replay" or "timer, user code only". */
 char *label_method(const Analysis *analysis);
 
 /* Short facts for a header, most important first: "12.4 s", "3.31 GHz", "lost 0"... */

@@ -1,9 +1,14 @@
 #include "reports/listing_parts.h"
 
+#include "reports/accesses.h"
+
 #include <inttypes.h>
 
 #define LINE_NUMBER_WIDTH 5
 #define INLINE_INDENT 2
+/* An access is described from this share of its function's cycles, and this many samples. */
+#define REMARK_SHARE 0.03
+#define REMARK_SAMPLES 10
 
 static const MetricId source_columns[] = {
     METRIC_SHARE,         METRIC_CPI,        METRIC_MEMORY_BOUND, METRIC_FRONTEND_BOUND,
@@ -24,6 +29,14 @@ ListingEntry *listing_add(Listing *listing, EntryKind kind, char *text)
     ListingEntry entry = {.kind = kind, .text = text, .target = LISTING_NONE};
     g_array_append_val(listing->entries, entry);
     return listing_at(listing, listing->entries->len - 1);
+}
+
+char *listing_remark(const Listing *listing, const InstructionCost *instruction)
+{
+    if (!instruction || instruction->cost.samples < REMARK_SAMPLES ||
+        instruction->cost.cycles < REMARK_SHARE * listing->function->cost.cycles)
+        return NULL;
+    return access_remark(listing->analysis, instruction);
 }
 
 static void entry_clear(gpointer entry)

@@ -69,6 +69,9 @@ char *listing_arrows(const Listing *listing, const ListingEntry *entry, bool uni
 /* What goes between the arrows and the text: indentation, and a line number or an address. */
 char *listing_margin(const Listing *listing, const ListingEntry *entry);
 
+/* What goes before an entry's remark on a line of its own: arrows that pass by, and indentation. */
+char *listing_remark_lead(const Listing *listing, const ListingEntry *entry, bool unicode);
+
 /* As plain text. Unless `all` is set, a long listing leaves out what is far from any sample. */
 void listing_write_summary(FILE *out, const Listing *listing);
 void listing_write_entries(FILE *out, const Listing *listing, bool all);

@@ -114,3 +114,13 @@ char *listing_arrows(const Listing *listing, const ListingEntry *entry, bool uni
         g_string_append(arrows, tip_glyphs[entry->lanes[0]][unicode]);
     return g_string_free(arrows, FALSE);
 }
+
+char *listing_remark_lead(const Listing *listing, const ListingEntry *entry, bool unicode)
+{
+    ListingEntry below = {0};
+    for (unsigned lane = 1; lane <= listing->lanes; lane++)
+        below.lanes[lane] = entry->lanes[lane] & DOWN ? UP | DOWN : 0;
+    g_autofree char *arrows = listing_arrows(listing, &below, unicode);
+    g_autofree char *margin = listing_margin(listing, entry);
+    return g_strdup_printf("%s%*s%s ", arrows, (int)strlen(margin), "", unicode ? "↳" : "^");
+}

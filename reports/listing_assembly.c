@@ -61,6 +61,7 @@ static void add_instruction(Builder *builder, uint64_t address, const SourceFram
     entry->address = address;
     entry->frame = frame;
     entry->row = cost ? g_hash_table_lookup(builder->rows, cost) : NULL;
+    entry->remark = listing_remark(builder->listing, cost);
 }
 
 static char *instruction_text(const Builder *builder, const Instruction *instruction)

@@ -7,6 +7,9 @@
 /* Takes `text`. The result is valid until the next entry is added. */
 ListingEntry *listing_add(Listing *listing, EntryKind kind, char *text);
 
+/* What to say beside the instruction, if it is a load or store that costs much; else NULL. */
+char *listing_remark(const Listing *listing, const InstructionCost *instruction);
+
 void listing_add_source(Listing *listing, SourceLines *lines);
 void listing_add_assembly(Listing *listing, SourceLines *lines);
 

@@ -18,6 +18,7 @@ static const Context inlined_context = {.before = 0, .after = 0, .longest_gap = 
 typedef struct {
     Cost cost;
     const InstructionCost *hottest; /* NULL if nothing ran */
+    const InstructionCost *access;  /* the hottest of those with a remark, or NULL */
 } Sum;
 
 typedef struct {
@@ -53,11 +54,16 @@ static Node *node_for(Builder *builder, const SourceFrame *frame)
     return node;
 }
 
-static void sum_add(Sum *sum, const Cost *cost, const InstructionCost *hottest)
+static const InstructionCost *hotter(const InstructionCost *a, const InstructionCost *b)
 {
-    cost_add(&sum->cost, cost);
-    if (hottest && (!sum->hottest || hottest->cost.cycles > sum->hottest->cost.cycles))
-        sum->hottest = hottest;
+    return b && (!a || b->cost.cycles > a->cost.cycles) ? b : a;
+}
+
+static void sum_add(Sum *sum, const Sum *part)
+{
+    cost_add(&sum->cost, &part->cost);
+    sum->hottest = hotter(sum->hottest, part->hottest);
+    sum->access = hotter(sum->access, part->access);
 }
 
 static void gather(Builder *builder, const FunctionCost *function)
@@ -67,9 +73,11 @@ static void gather(Builder *builder, const FunctionCost *function)
         node_for(builder, g_array_index(spans, LineSpan, i).frame);
     for (guint i = 0; i < function->instructions->len; i++) {
         const InstructionCost *instruction = function->instructions->pdata[i];
-        sum_add(&node_for(builder, instruction->frame)->own, &instruction->cost, instruction);
+        g_autofree char *remark = listing_remark(builder->listing, instruction);
+        Sum part = {instruction->cost, instruction, remark ? instruction : NULL};
+        sum_add(&node_for(builder, instruction->frame)->own, &part);
         for (const SourceFrame *frame = instruction->frame; frame; frame = frame->caller)
-            sum_add(&node_for(builder, frame)->total, &instruction->cost, instruction);
+            sum_add(&node_for(builder, frame)->total, &part);
     }
 }
 
@@ -144,7 +152,9 @@ static void add_node(Builder *builder, Node *node, uint32_t depth)
                   inlined_cycles > UNFOLD_SHARE * builder->listing->function->cost.cycles;
     ListingEntry *entry = add_line(builder, node->frame->file, node->frame->line, depth);
     entry->frame = node->frame;
-    entry->row = line_row(builder, node->frame, unfold ? &node->own : &node->total);
+    const Sum *sum = unfold ? &node->own : &node->total;
+    entry->row = line_row(builder, node->frame, sum);
+    entry->remark = listing_remark(builder->listing, sum->access);
     if (unfold)
         add_bodies(builder, node, depth + 1);
 }
@@ -154,7 +164,7 @@ static void add_body(Builder *builder, Node *const *nodes, size_t count, uint32_
 {
     Sum sum = {0};
     for (size_t i = 0; i < count; i++)
-        sum_add(&sum, &nodes[i]->total.cost, nodes[i]->total.hottest);
+        sum_add(&sum, &nodes[i]->total);
     if (depth && !sum.hottest)
         return;
     add_heading(builder, nodes[0]->frame, &sum, depth);

@@ -49,9 +49,12 @@ static void write_entry(FILE *out, const Listing *listing, uint32_t index, const
     g_autofree char *arrows = listing_arrows(listing, entry, false);
     g_autofree char *margin = listing_margin(listing, entry);
     g_string_append_printf(line, "%s%s%s", arrows, margin, entry->text);
-    if (entry->remark)
-        g_string_append_printf(line, "  ; %s", entry->remark);
     fprintf(out, "%s\n", g_strchomp(line->str));
+    if (entry->remark) {
+        g_autofree char *lead = listing_remark_lead(listing, entry, false);
+        fprintf(out, " %*s%s%s\n", (int)columns->count * (FIGURE_WIDTH + 1), "", lead,
+                entry->remark);
+    }
 }
 
 static bool is_near_a_sample(const Listing *listing, uint32_t index)

@@ -2,7 +2,6 @@
 #include "tui/screen.h"
 
 #define SIDEWAYS_CELLS 8
-#define MAX_SHIFT 4096
 #define WHEEL_ITEMS 3
 
 typedef void (*ActionFn)(Screen *screen, Action action, Input input);
@@ -28,8 +27,10 @@ static void move_cursor(Screen *screen, Action action, Input input)
 static void scroll_sideways(Screen *screen, Action action, G_GNUC_UNUSED Input input)
 {
     Place *place = screen_place(screen);
-    place->shift += action == ACTION_LEFT ? -SIDEWAYS_CELLS : SIDEWAYS_CELLS;
-    place->shift = CLAMP(place->shift, 0, MAX_SHIFT);
+    if (action == ACTION_LEFT)
+        place->shift = MAX(place->shift - SIDEWAYS_CELLS, 0);
+    else if (screen->layout.cut)
+        place->shift += SIDEWAYS_CELLS;
 }
 
 static void change_tab(Screen *screen, Action action, Input input)

@@ -147,7 +147,7 @@ void pen_format(Pen *pen, Style style, const char *format, ...)
 void pen_label(Pen *pen, Style style, const char *text)
 {
     const char *mark = look_glyph(pen->look, "…", "..");
-    if (text_cells(text) - pen->skip <= pen_room(pen) || pen_room(pen) <= text_cells(mark)) {
+    if (text_cells(text) - pen->skip <= pen_room(pen)) {
         pen_text(pen, style, text);
         return;
     }

@@ -4,9 +4,7 @@
 
 #include <math.h>
 
-/* A verdict's two sentences, as a rule. */
-#define ADVICE_CELLS 300
-#define LEAST_BODY_HEIGHT 12
+#define LEAST_BODY_HEIGHT 9
 
 static const MetricId extra_metrics[] = {
     METRIC_CPI,
@@ -28,13 +26,6 @@ static const MetricId extra_metrics[] = {
     METRIC_CPU_SECONDS,
     METRIC_COVERAGE,
 };
-
-int details_height(const Area *body)
-{
-    if (body->height < LEAST_BODY_HEIGHT)
-        return 0;
-    return MIN(3 + ADVICE_CELLS / MAX(body->width, 1), body->height * 3 / 10);
-}
 
 static void draw_title(Pen pen, const Row *row, RowKind by)
 {
@@ -60,19 +51,43 @@ static void draw_title(Pen pen, const Row *row, RowKind by)
     pen_repeat(&pen, STYLE_FAINT, rule, G_MAXINT);
 }
 
-/* The title has room only for the two ends of a chain of inlined calls. */
-static void draw_inlining(Area *area, const SourceFrame *frame)
+static char *inlining_of(const SourceFrame *frame)
 {
-    if (!frame || !frame->caller || !frame->caller->caller)
-        return;
-    g_autoptr(GString) chain = g_string_new("Inlined in");
+    if (!frame || !frame->caller)
+        return NULL;
+    GString *chain = g_string_new("Inlined in");
     for (frame = frame->caller; frame; frame = frame->caller) {
         Row call = {.function = frame->function, .file = frame->file, .line = frame->line};
         g_autofree char *name = label_name(&call, BY_FUNCTION);
         g_autofree char *place = label_place(&call, BY_FUNCTION);
         g_string_append_printf(chain, " %s (%s)%s", name, place, frame->caller ? ", in" : ".");
     }
-    area_write_paragraph(area, STYLE_PLAIN, chain->str);
+    return g_string_free(chain, FALSE);
+}
+
+static const char *explanation_of(const Item *item)
+{
+    return item->row->advice ? item->row->advice : item->remark;
+}
+
+static int paragraph_height(const char *text, int width)
+{
+    g_autoptr(GPtrArray) lines = text_wrap(text ? text : "", width - 2);
+    return (int)lines->len;
+}
+
+/* It never shrinks, so that the list above does not jump about as the cursor moves. */
+int details_height(Screen *screen, const Area *body)
+{
+    const Item *item = screen_item(screen);
+    int lines = 2; /* the title and the figures */
+    if (item && item->row) {
+        g_autofree char *inlining = inlining_of(item->row->frame);
+        lines += paragraph_height(explanation_of(item), body->width) +
+                 paragraph_height(inlining, body->width);
+    }
+    screen->details_lines = MAX(screen->details_lines, lines);
+    return body->height < LEAST_BODY_HEIGHT ? 0 : MIN(screen->details_lines, body->height * 2 / 5);
 }
 
 static void draw_figures(Area area, const Row *row, const Columns *shown)
@@ -101,10 +116,10 @@ void details_draw(Screen *screen, Area area)
         return;
     }
     draw_title(pen, item->row, screen->page->by);
-    if (item->remark && !item->row->advice)
-        area_write_paragraph(&area, STYLE_NOTE, item->remark);
-    if (item->row->advice)
-        area_write_paragraph(&area, STYLE_PLAIN, item->row->advice);
-    draw_inlining(&area, item->row->frame);
+    g_autofree char *inlining = inlining_of(item->row->frame);
+    if (explanation_of(item))
+        area_write_paragraph(&area, STYLE_PLAIN, explanation_of(item));
+    if (inlining)
+        area_write_paragraph(&area, STYLE_PLAIN, inlining);
     draw_figures(area, item->row, &screen->layout.columns);
 }

@@ -8,11 +8,12 @@
 
 static const Hint constant_hints[] = {
     {ACTION_HELP, "help"}, {ACTION_QUIT, "quit"}, {ACTION_NONE, NULL}};
-static const Hint live_hints[] = {{ACTION_PAUSE, "pause"},
-                                  {ACTION_ZERO, "zero"},
-                                  {ACTION_SAVE, "save"},
-                                  {ACTION_RECENT, "recent"},
-                                  {ACTION_NONE, NULL}};
+static const Hint live_hints[] = {
+    {ACTION_PAUSE, "pause"}, {ACTION_ZERO, "zero"}, {ACTION_SAVE, "save"}, {ACTION_NONE, NULL}};
+static const Hint spare_hints[] = {{ACTION_NEXT_TAB, "view"},
+                                   {ACTION_RECENT, "recent"},
+                                   {ACTION_NOTES, "notes"},
+                                   {ACTION_NONE, NULL}};
 
 static char *tab_label(const Screen *screen, guint tab, bool numbered)
 {
@@ -74,6 +75,8 @@ static void draw_bottom_bar(Screen *screen, Pen pen)
         draw_hints(&pen, view->hints, reserved);
         if (screen->options->recording && !view->is_text)
             draw_hints(&pen, live_hints, reserved);
+        if (!view->is_text)
+            draw_hints(&pen, spare_hints, reserved);
         draw_hints(&pen, constant_hints, 0);
     }
 }
@@ -100,7 +103,7 @@ static void draw_body(Screen *screen, Area area)
         area_write_paragraph(&area, STYLE_PLAIN, why_empty(screen));
         return;
     }
-    Area details = area_take_bottom(&area, view->is_text ? 0 : details_height(&area));
+    Area details = area_take_bottom(&area, view->is_text ? 0 : details_height(screen, &area));
     screen->layout.body = area;
     view->draw(screen, area);
     details_draw(screen, details);
@@ -108,8 +111,11 @@ static void draw_body(Screen *screen, Area area)
 
 void screen_draw(Screen *screen, Area area)
 {
-    if (screen->layout.width != area.width && screen_place(screen)->view->is_text)
-        refresh_request(screen); /* text is wrapped when it is built */
+    if (screen->layout.width != area.width) {
+        screen->details_lines = 0;
+        if (screen_place(screen)->view->is_text)
+            refresh_request(screen); /* text is wrapped when it is built */
+    }
     screen->layout = (Layout){.width = area.width, .tabs_y = -1, .titles_y = -1};
     int height = area.height;
     header_draw(screen, &area);
@@ -135,8 +141,21 @@ void list_draw_titles(Screen *screen, Area *area, Columns columns, const char *n
     const Place *place = &screen->page->query.place;
     columns_draw_titles(&columns, place, &pen);
     g_autofree char *title = column_title(place, pen.look, METRIC_COUNT, name);
-    pen_label(&pen, STYLE_HEADING, title);
-    pen_repeat(&pen, STYLE_HEADING, " ", G_MAXINT);
+    list_draw_heading(screen, &pen, title, area->height);
+}
+
+void list_draw_heading(Screen *screen, Pen *pen, const char *title, int lines)
+{
+    guint count = screen->page->items->len, cursor = screen_place(screen)->cursor;
+    if (screen_place(screen)->view->is_text) /* where the cursor is the first line in sight */
+        cursor = MIN(cursor + lines, count) - 1;
+    g_autofree char *position = g_strdup_printf(" %u/%u ", cursor + 1, count);
+    pen_label(pen, STYLE_HEADING, title);
+    if (count > (guint)lines && pen_room(pen) >= text_cells(position)) {
+        pen_repeat(pen, STYLE_HEADING, " ", pen_room(pen) - text_cells(position));
+        pen_text(pen, STYLE_HEADING, position);
+    }
+    pen_repeat(pen, STYLE_HEADING, " ", G_MAXINT);
 }
 
 /* A cursor that jumped out of sight lands in the middle; one that crept scrolls the list. */
@@ -166,6 +185,7 @@ void list_draw(Screen *screen, Area area, DrawItemFn draw_item)
         Pen pen = area_pen(&area, line);
         pen.selected = index == place->cursor && !place->view->is_text;
         draw_item(screen, index, &pen);
+        screen->layout.cut |= pen_room(&pen) == 0;
         pen.skip = 0;
         if (pen.selected)
             pen_repeat(&pen, STYLE_PLAIN, " ", G_MAXINT);

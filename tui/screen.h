@@ -19,6 +19,7 @@ typedef struct {
     int titles_y;
     Columns columns;
     Area body, list;
+    bool cut; /* some line of the list reaches the right edge */
 } Layout;
 
 /* When pages are built; see refresh.c. */
@@ -44,7 +45,8 @@ struct Screen {
     bool recent, paused;
     uint64_t paused_ns;
     unsigned zeroed;
-    bool colour_by_memory;
+    bool other_colour; /* of the flame graph */
+    int details_lines; /* the most that the details have needed at this width */
 
     GArray *waiting; /* Input that is not handled yet */
     PromptKind prompt;
@@ -86,13 +88,16 @@ void prompt_draw(const Screen *screen, Pen *pen);
 
 /* header.c, details.c and draw.c */
 void header_draw(Screen *screen, Area *area); /* takes its lines off the area */
-int details_height(const Area *body);
 void details_draw(Screen *screen, Area area);
+int details_height(Screen *screen, const Area *body);
 void screen_draw(Screen *screen, Area area);
 
 /* Draws the items in sight, scrolling so that the cursor is among them. */
 typedef void (*DrawItemFn)(Screen *screen, guint index, Pen *pen);
 void list_draw(Screen *screen, Area area, DrawItemFn draw_item);
+
+/* Ends a heading with its title, and with the position if the list is longer than `lines`. */
+void list_draw_heading(Screen *screen, Pen *pen, const char *title, int lines);
 
 /* Takes a line off the area for the titles of these columns, and keeps them in the layout. */
 void list_draw_titles(Screen *screen, Area *area, Columns columns, const char *name);

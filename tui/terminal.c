@@ -8,6 +8,7 @@
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <term.h>
 #include <termios.h>
 #include <unistd.h>
@@ -16,8 +17,8 @@
 #define MOUSE_OFF "\033[?1000l\033[?1006l"
 
 static const int watched_signals[] = {
-    SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS,  SIGFPE, SIGUSR1,
-    SIGSEGV, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM, SIGXCPU, SIGXFSZ, SIGSYS, SIGTSTP,
+    SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGTRAP, SIGABRT, SIGBUS, SIGFPE,  SIGUSR1,  SIGSEGV,
+    SIGUSR2, SIGPIPE, SIGALRM, SIGTERM, SIGXCPU, SIGXFSZ, SIGSYS, SIGTSTP, SIGWINCH,
 };
 
 static const struct {
@@ -29,6 +30,17 @@ static const struct {
     {KEY_HOME, INPUT_HOME},     {KEY_END, INPUT_END},       {KEY_BTAB, INPUT_BACK_TAB},
     {KEY_F(1), INPUT_F1},       {KEY_ENTER, INPUT_ENTER},   {KEY_BACKSPACE, INPUT_BACKSPACE},
     {KEY_RESIZE, INPUT_RESIZE},
+};
+
+/* What terminals send for these keys, whatever the description that TERM names may say. */
+static const struct {
+    const char *sequence;
+    int code;
+} common_sequences[] = {
+    {"\033[A", KEY_UP},   {"\033[B", KEY_DOWN}, {"\033[C", KEY_RIGHT}, {"\033[D", KEY_LEFT},
+    {"\033OA", KEY_UP},   {"\033OB", KEY_DOWN}, {"\033OC", KEY_RIGHT}, {"\033OD", KEY_LEFT},
+    {"\033[H", KEY_HOME}, {"\033OH", KEY_HOME}, {"\033[1~", KEY_HOME}, {"\033[F", KEY_END},
+    {"\033OF", KEY_END},  {"\033[4~", KEY_END},
 };
 
 struct Terminal {
@@ -61,6 +73,8 @@ static void restore_without_curses(void)
 
 static void on_signal(int number)
 {
+    if (number == SIGWINCH) /* it has done its work by ending the wait for input */
+        return;
     if (number == SIGTSTP) {
         rescue.suspend = true;
         return;
@@ -167,6 +181,10 @@ Terminal *terminal_open(int last_words, GError **error)
     keypad(stdscr, TRUE);
     nodelay(stdscr, TRUE);
     set_escdelay(ESCAPE_DELAY_MS);
+    for (size_t i = 0; i < G_N_ELEMENTS(common_sequences); i++) {
+        if (key_defined(common_sequences[i].sequence) == 0)
+            define_key(common_sequences[i].sequence, common_sequences[i].code);
+    }
     terminal->look = canvas_start();
     return g_steal_pointer(&terminal);
 }
@@ -192,7 +210,16 @@ static void suspend(void)
     raise(SIGTSTP);
     sigaction(SIGTSTP, &ours, NULL);
     refresh();
-    ungetch(KEY_RESIZE); /* the size may have changed meanwhile */
+    ungetch(KEY_RESIZE); /* draws afresh */
+}
+
+/* Curses does not follow the size by itself once it is told to ignore LINES and COLUMNS. */
+static void follow_size(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && is_term_resized(size.ws_row, size.ws_col) &&
+        resize_term(size.ws_row, size.ws_col) == OK)
+        ungetch(KEY_RESIZE);
 }
 
 bool terminal_wait(Terminal *terminal, int other, int milliseconds)
@@ -202,6 +229,7 @@ bool terminal_wait(Terminal *terminal, int other, int milliseconds)
     poll(watched, G_N_ELEMENTS(watched), milliseconds);
     if (rescue.suspend)
         suspend();
+    follow_size();
     return !(watched[0].revents & (POLLHUP | POLLERR | POLLNVAL));
 }
 
@@ -226,6 +254,21 @@ static Input translate_special(int code)
     return code == KEY_MOUSE ? read_mouse() : (Input){0};
 }
 
+/* After an escape: drops the rest of an unknown key's sequence, whose letters are no commands. */
+static bool skip_sequence(void)
+{
+    int next = getch();
+    if (next != '[') {
+        if (next != ERR)
+            ungetch(next);
+        return false;
+    }
+    do
+        next = getch();
+    while (next >= ' ' && next < '@');
+    return true;
+}
+
 bool terminal_read(Input *input)
 {
     do {
@@ -235,7 +278,7 @@ bool terminal_read(Input *input)
             return false;
         *input = kind == KEY_CODE_YES ? translate_special((int)code)
                                       : (Input){.key = code == '\b' ? INPUT_BACKSPACE : code};
-    } while (!input->key);
+    } while (!input->key || (input->key == INPUT_ESCAPE && skip_sequence()));
     return true;
 }
 

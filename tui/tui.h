@@ -23,7 +23,7 @@ typedef struct {
     RowKind by;            /* the first view */
     MetricId sort;         /* as for table_sort() */
     Filter filter;
-    const gint *interrupted; /* set by a signal handler to make the screen quit */
+    const gint *interrupted; /* set by a signal handler to make the screen quit; or NULL */
 } TuiOptions;
 
 /* Whether the screen can run on this terminal; ask before anything is started. */

@@ -117,6 +117,12 @@ static void release(void *boxes)
     g_array_unref(boxes);
 }
 
+/* The timer gives no CPI, so there the graph starts with the other colours. */
+static const Palette *palette_of(const Screen *screen)
+{
+    return &palettes[screen->other_colour != (screen->page->analysis->info.method == METHOD_TIMER)];
+}
+
 static Style heat_style(const Palette *palette, const Row *row)
 {
     double value = row->values[palette->metric];
@@ -147,7 +153,7 @@ static void draw_box(Screen *screen, const Area *area, guint index)
     const Item *item = page_item(screen->page, index);
     const Box *box = box_at(screen->page, index);
     const Place *place = screen_place(screen);
-    const Palette *palette = &palettes[screen->colour_by_memory];
+    const Palette *palette = palette_of(screen);
     Pen line = area_pen(area, (int)item->depth - (int)place->top);
     pen_take(&line, MIN(cell_of(box->left, area->width), area->width - 1));
     int cells = cell_of(box->right, area->width) - cell_of(box->left, area->width);
@@ -167,7 +173,7 @@ static void draw_box(Screen *screen, const Area *area, guint index)
 static void draw(Screen *screen, Area area)
 {
     Area legend = area_take_top(&area, area.height > 2);
-    draw_legend(area_pen(&legend, 0), &palettes[screen->colour_by_memory]);
+    draw_legend(area_pen(&legend, 0), palette_of(screen));
     screen->layout.body = area;
     Place *place = screen_place(screen);
     const Page *page = screen->page;
@@ -213,7 +219,7 @@ static bool act(Screen *screen, Action action)
     else if (action == ACTION_LEFT || action == ACTION_RIGHT)
         step_sideways(screen, action == ACTION_LEFT ? cursor - 1 : cursor + 1);
     else if (action == ACTION_COLOUR)
-        screen->colour_by_memory = !screen->colour_by_memory;
+        screen->other_colour = !screen->other_colour;
     else if (action == ACTION_OPEN && cursor > 0)
         screen_open(screen, &flame_view, (Subject){.node = item->key});
     else

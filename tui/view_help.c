@@ -1,5 +1,6 @@
 /* The help, put together from the tables of keys, views and metrics. */
-#include "tui/columns.h"
+#include "reports/labels.h"
+#include "tui/view.h"
 
 static const struct {
     const char *term, *text;
@@ -9,19 +10,36 @@ static const struct {
     {"-", "Unknown, which is never shown as 0."},
     {"1.42 +-.05", "Half the width of the CPI's 95% interval."},
     {"dimmed", "The row rests on few samples, or its interval is wide."},
+    {"verified", "The share of the time whose CPI rests on replayed windows that were verified."},
+    {"pauses", "How long replay has stopped threads, in all and at most at once."},
+    {"own CPU", "What ipcprof itself uses, as a share of one core."},
+    {"lost", "Records that the kernel had to drop."},
     {"stalls", "Where the issue slots went, in the glyphs of the summary above: useful work, "
                "frontend, bad speculation, the backend's core part and its memory part. "
                "Dots are unknown."},
 };
 
+/* Those of the first view come first. */
+static void add_columns(Page *page)
+{
+    bool added[METRIC_COUNT] = {0};
+    page_add_heading(page, "Columns");
+    for (const MetricId *metric = label_columns(BY_FUNCTION); *metric != METRIC_COUNT; metric++) {
+        page_add_paragraph(page, STYLE_PLAIN, metrics[*metric].title, metrics[*metric].help);
+        added[*metric] = true;
+    }
+    for (MetricId metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!added[metric])
+            page_add_paragraph(page, STYLE_PLAIN, metrics[metric].title, metrics[metric].help);
+    }
+}
+
 static void build(Page *page)
 {
-    page_add_heading(page, "Reading the figures (keys and views follow)");
+    add_columns(page);
+    page_add_heading(page, "Notation");
     for (size_t i = 0; i < G_N_ELEMENTS(notation); i++)
         page_add_paragraph(page, STYLE_PLAIN, notation[i].term, notation[i].text);
-    page_add_heading(page, "Columns");
-    for (MetricId metric = 0; metric < METRIC_COUNT; metric++)
-        page_add_paragraph(page, STYLE_PLAIN, metrics[metric].title, metrics[metric].help);
     page_add_heading(page, "Keys");
     for (Action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
         page_add_paragraph(page, STYLE_PLAIN, key_bindings[action].names,
@@ -32,7 +50,7 @@ static void build(Page *page)
 }
 
 const View help_view = {
-    .title = "Help",
+    .title = "Help: columns, notation, keys and views",
     .is_text = true,
     .hints = text_hints,
     .build = build,

@@ -1,4 +1,7 @@
-/* One function's source, or its instructions among their source lines. */
+/*
+ * One function's source, or its instructions among their source lines. An item's depth is the index
+ * of its entry. An entry's remark is an item of its own, which the cursor skips.
+ */
 #include "reports/labels.h"
 #include "reports/listing.h"
 #include "tui/screen.h"
@@ -69,13 +72,17 @@ static void build(Page *page)
     Listing *listing = page->state = listing_new(
         page->analysis, function, place->view == &source_view ? LISTING_SOURCE : LISTING_ASSEMBLY);
     page->by = listing->mode == LISTING_SOURCE ? BY_LINE : BY_INSTRUCTION;
+    uint32_t first = first_entry(place, listing);
     uint64_t key = 0;
     for (uint32_t i = 0; i < listing->entries->len; i++) {
         const ListingEntry *entry = listing_at(listing, i);
         key = entry_key(listing, entry, key);
-        page_add(page, (Item){.key = key, .row = entry->row, .remark = entry->remark});
+        if (i == first)
+            page->start = page->items->len;
+        page_add(page, (Item){.key = key, .row = entry->row, .remark = entry->remark, .depth = i});
+        if (entry->remark)
+            page_add(page, (Item){.depth = i, .inert = true});
     }
-    page->start = first_entry(place, listing);
 }
 
 static void release(void *listing)
@@ -104,19 +111,23 @@ static Style entry_style(const Place *place, const Listing *listing, const Listi
 static void draw_entry(Screen *screen, guint index, Pen *pen)
 {
     const Listing *listing = screen->page->state;
-    const ListingEntry *entry = listing_at(listing, index);
+    const Item *item = page_item(screen->page, index);
+    const ListingEntry *entry = listing_at(listing, item->depth);
     const Place *place = screen_place(screen);
+    columns_draw_row(&screen->layout.columns, item->row, pen);
+    if (item->inert) {
+        g_autofree char *lead = listing_remark_lead(listing, entry, pen->look.unicode);
+        pen_text(pen, STYLE_WARM, lead);
+        pen->skip = place->shift;
+        pen_label(pen, STYLE_NOTE, entry->remark);
+        return;
+    }
     g_autofree char *arrows = listing_arrows(listing, entry, pen->look.unicode);
     g_autofree char *margin = listing_margin(listing, entry);
-    columns_draw_row(&screen->layout.columns, entry->row, pen);
     pen_text(pen, STYLE_WARM, arrows);
     pen_text(pen, STYLE_FAINT, margin);
     pen->skip = place->shift;
     pen_label(pen, entry_style(place, listing, entry), entry->text);
-    if (entry->remark) {
-        pen_text(pen, STYLE_PLAIN, "  ");
-        pen_label(pen, STYLE_NOTE, entry->remark);
-    }
 }
 
 static void draw(Screen *screen, Area area)
@@ -167,26 +178,35 @@ static void switch_mode(Screen *screen, const Listing *listing, const ListingEnt
     screen_open(screen, listing->mode == LISTING_SOURCE ? &assembly_view : &source_view, subject);
 }
 
+static void select_entry(Screen *screen, uint32_t entry)
+{
+    guint index = entry;
+    while (index < screen->page->items->len && page_item(screen->page, index)->depth != entry)
+        index++;
+    screen_select(screen, index);
+}
+
 static bool act(Screen *screen, Action action)
 {
     if (!screen_item(screen))
         return false;
     const Listing *listing = screen->page->state;
     const Place *place = screen_place(screen);
-    const ListingEntry *entry = listing_at(listing, place->cursor);
+    uint32_t current = screen_item(screen)->depth;
+    const ListingEntry *entry = listing_at(listing, current);
     bool onwards = action == ACTION_NEXT_HOT;
     if (action == ACTION_ASSEMBLY || (action == ACTION_OPEN && listing->mode == LISTING_SOURCE))
         switch_mode(screen, listing, entry);
     else if (action == ACTION_OPEN)
-        screen_select(screen, entry->target);
+        select_entry(screen, entry->target);
     else if (action == ACTION_HOTTEST)
-        screen_select(screen, listing->hottest);
+        select_entry(screen, listing->hottest);
     else if (action != ACTION_NEXT_HOT && action != ACTION_PREVIOUS_HOT)
         return false;
     else if (*place->search)
-        screen_select(screen, next_match(place, listing, place->cursor, onwards ? 1 : -1));
+        select_entry(screen, next_match(place, listing, current, onwards ? 1 : -1));
     else
-        screen_select(screen, next_in_heat(listing, place->cursor, onwards));
+        select_entry(screen, next_in_heat(listing, current, onwards));
     return true;
 }
 

@@ -74,8 +74,7 @@ static void draw_row(Screen *screen, guint index, Pen *pen)
     g_autofree char *place = label_place(item->row, page->by);
     pen_label(pen, item->row->thin ? STYLE_FAINT : item->style, name);
     pen_text(pen, STYLE_PLAIN, "  ");
-    if (pen_room(pen) >= MIN(text_cells(place), 6))
-        pen_label(pen, item->row->thin ? STYLE_FAINT : STYLE_ACCENT, place);
+    pen_label(pen, item->row->thin ? STYLE_FAINT : STYLE_ACCENT, place);
 }
 
 void table_view_draw(Screen *screen, Area area)

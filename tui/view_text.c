@@ -52,7 +52,7 @@ void text_view_draw(Screen *screen, Area area)
 {
     Area rule = area_take_top(&area, area.height > 2);
     Pen pen = area_pen(&rule, 0);
-    pen_format(&pen, STYLE_HEADING, " %s", screen_place(screen)->view->title);
-    pen_repeat(&pen, STYLE_HEADING, " ", G_MAXINT);
+    pen_text(&pen, STYLE_HEADING, " ");
+    list_draw_heading(screen, &pen, screen_place(screen)->view->title, area.height);
     list_draw(screen, area, draw_line);
 }

@@ -102,14 +102,23 @@ static void draw_chart(Screen *screen, Area area, MetricId metric)
     }
 }
 
+/* Marks the selection, and says at the far end how long the run is. */
 static void draw_axis(Screen *screen, Pen pen)
 {
-    pen_format(&pen, STYLE_FAINT, "%*s", LABEL_CELLS, "time ");
-    for (int column = 0, columns = pen_room(&pen); column < columns; column++) {
-        bool chosen = overlap(span_at(screen->page, column, columns), selection(screen));
-        pen_text(&pen, chosen ? STYLE_ACCENT : STYLE_FAINT,
-                 chosen ? look_glyph(pen.look, "▲", "^") : look_glyph(pen.look, "─", "-"));
+    const Page *page = screen->page;
+    uint64_t end_ns = page_item(page, page->items->len - 1)->row->to_ns;
+    g_autofree char *end = g_strdup_printf(" %.1f s", (double)end_ns / (double)NS_PER_SECOND);
+    pen_format(&pen, STYLE_FAINT, "%*s", LABEL_CELLS, "0 s ");
+    int columns = pen_room(&pen), cells = text_cells(end);
+    Span chosen = selection(screen);
+    bool covered = chosen.last >= span_at(page, columns - cells, columns).first;
+    for (int column = 0; column < columns - (covered ? 0 : cells); column++) {
+        if (overlap(span_at(page, column, columns), chosen))
+            pen_text(&pen, STYLE_ACCENT, look_glyph(pen.look, "▲", "^"));
+        else
+            pen_text(&pen, STYLE_FAINT, look_glyph(pen.look, "─", "-"));
     }
+    pen_text(&pen, STYLE_FAINT, end);
 }
 
 static void draw(Screen *screen, Area area)
