@@ -146,6 +146,7 @@ static void pool_unsampled(Builder *builder, const FunctionCost *function)
         if (region->cycles == 0 && region->instructions == 0)
             cost_add(pool, &instruction->cost);
     }
+    pool->samples = 0; /* any are weightless, and go with their traces */
     g_hash_table_insert(builder->unsampled, (gpointer)function, pool);
 }
 

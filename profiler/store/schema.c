@@ -252,6 +252,8 @@ static const Field access_fields[] = {
     ENUM("region", SavedAccess, access.sampled.region, saved_region, REGION_KIND_COUNT - 1,
          REGION_UNKNOWN),
     TEXT("region_name", SavedAccess, access.sampled.region_name),
+    INTEGER("sampled_stride", SavedAccess, access.sampled.stride),
+    REAL("pace_ns", SavedAccess, access.sampled.pace_ns),
     INTEGER("executions", SavedAccess, access.traced.executions),
     INTEGER("stride", SavedAccess, access.traced.stride),
     INTEGER("stride_hits", SavedAccess, access.traced.stride_hits),

@@ -236,6 +236,7 @@ static json_t *findings_data(const Page *page)
         json_t *data = json_pack("{ss ss ss}", "verdict", finding->verdict, "name", finding->name,
                                  "share", unit_figure(UNIT_FRACTION, finding->share).text);
         set_text(data, "advice", finding->advice);
+        set_link(data, page, finding->owner, finding->frame, 0);
         json_array_append_new(list, data);
     }
     return list;

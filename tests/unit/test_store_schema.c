@@ -5,6 +5,7 @@
 #include "profiler/store/schema.h"
 #include "tests/unit/unit.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -31,12 +32,12 @@ static void assert_covered(const char *type, uint8_t *bytes, size_t size, const 
 #define __builtin_clear_padding(value)
 #endif
 
-#define ASSERT_COVERED(Type, layout, ...)                                      \
-    do {                                                                       \
-        Type value;                                                            \
-        memset(&value, 1, sizeof value);                                       \
-        __builtin_clear_padding(&value);                                       \
-        assert_covered(#Type, (uint8_t *)&value, sizeof value, (layout),       \
+#define ASSERT_COVERED(Type, layout, ...)                                   \
+    do {                                                                    \
+        Type value;                                                         \
+        memset(&value, 1, sizeof value);                                    \
+        __builtin_clear_padding(&value);                                    \
+        assert_covered(#Type, (uint8_t *)&value, sizeof value, (layout),    \
                        (const Member[]){__VA_ARGS__ __VA_OPT__(, ){0, 0}}); \
     } while (0)
 
@@ -81,12 +82,14 @@ START_TEST(types_that_are_converted)
                    MEMBER(Function, name), MEMBER(Function, offset), MEMBER(Function, address),
                    MEMBER(Function, size), MEMBER(Function, code), MEMBER(Function, spans),
                    /* and not saved: */ MEMBER(Function, flow), MEMBER(Function, code_sought));
+    /* With its padding, which gcc 12 overlooks after an array. */
+    Member core_type_count = {offsetof(Profile, core_type_count), sizeof(uint64_t)};
     ASSERT_COVERED(Profile, NULL, MEMBER(Profile, info), MEMBER(Profile, warnings),
-                   MEMBER(Profile, core_types), MEMBER(Profile, core_type_count),
-                   MEMBER(Profile, events), MEMBER(Profile, threads), MEMBER(Profile, images),
-                   MEMBER(Profile, functions), MEMBER(Profile, sites), MEMBER(Profile, stacks),
-                   MEMBER(Profile, sources), MEMBER(Profile, bucket_ns), MEMBER(Profile, buckets),
-                   MEMBER(Profile, windows), MEMBER(Profile, accesses),
+                   MEMBER(Profile, core_types), core_type_count, MEMBER(Profile, events),
+                   MEMBER(Profile, threads), MEMBER(Profile, images), MEMBER(Profile, functions),
+                   MEMBER(Profile, sites), MEMBER(Profile, stacks), MEMBER(Profile, sources),
+                   MEMBER(Profile, bucket_ns), MEMBER(Profile, buckets), MEMBER(Profile, windows),
+                   MEMBER(Profile, accesses),
                    /* and not saved: */ MEMBER(Profile, lock), MEMBER(Profile, origin_ns),
                    MEMBER(Profile, index));
 }
