@@ -27,6 +27,7 @@ struct Recording {
     Sampler *sampler;
     AccessSampler *accesses;
     Ingest *ingest;
+    Replayer *replayer;     /* NULL under the other methods */
     Calibrator *calibrator; /* NULL under counters */
     StoreWriter *writer;    /* NULL unless it is saved */
     GError *save_error;
@@ -39,7 +40,9 @@ struct Recording {
 
 static uint32_t stack_bytes(const Recording *recording)
 {
-    return recording->options->stacks ? UNWIND_STACK_BYTES : 0;
+    if (recording->options->stacks)
+        return MAX(UNWIND_STACK_BYTES, REPLAY_STACK_BYTES);
+    return recording->replayer ? REPLAY_STACK_BYTES : 0;
 }
 
 static bool open_sampler(Recording *recording, Method method, const char *reason, GError **error)
@@ -62,6 +65,23 @@ static bool open_sampler(Recording *recording, Method method, const char *reason
     return true;
 }
 
+static bool open_replayer(Recording *recording, GError **error)
+{
+    recording->replayer = replayer_new(recording->target, recording->profile, recording->ingest,
+                                       recording->options->max_pause_ms, error);
+    return recording->replayer != NULL;
+}
+
+static bool open_without_counters(Recording *recording, const char *no_counters, GError **error)
+{
+    g_autoptr(GError) no_replay = NULL;
+    if (open_replayer(recording, &no_replay))
+        return open_sampler(recording, METHOD_REPLAY, no_counters, error);
+    g_autofree char *reason =
+        g_strdup_printf("%s\nand no CPI, since %s", no_counters, no_replay->message);
+    return open_sampler(recording, METHOD_TIMER, reason, error);
+}
+
 /* Takes the first method that works. One that was asked for by name never gives way to another. */
 static bool choose_method(Recording *recording, GError **error)
 {
@@ -71,15 +91,17 @@ static bool choose_method(Recording *recording, GError **error)
     if (wanted == METHOD_TIMER)
         return open_sampler(recording, wanted,
                             "--method timer uses no hardware counters, so there is no CPI", error);
+    if (wanted == METHOD_REPLAY)
+        return open_replayer(recording, error) && open_sampler(recording, wanted, NULL, error);
 
     g_autoptr(GError) no_counters = NULL;
-    if (wanted == METHOD_AUTO && open_sampler(recording, METHOD_COUNTERS, NULL, &no_counters))
+    if (open_sampler(recording, METHOD_COUNTERS, NULL, &no_counters))
         return true;
-    if (no_counters && no_counters->code != ERROR_UNSUPPORTED) {
+    if (no_counters->code != ERROR_UNSUPPORTED) {
         g_propagate_error(error, g_steal_pointer(&no_counters));
         return false;
     }
-    return open_sampler(recording, METHOD_TIMER, no_counters ? no_counters->message : NULL, error);
+    return open_without_counters(recording, no_counters->message, error);
 }
 
 static void describe_run(Recording *recording)
@@ -130,6 +152,8 @@ static void take_record(void *context, const Record *record)
 {
     Recording *recording = context;
     ingest_record(recording->ingest, record);
+    if (recording->replayer)
+        replayer_observe(recording->replayer, record);
     access_sampler_observe(recording->accesses, record);
 }
 
@@ -268,6 +292,8 @@ bool recording_finish(Recording *recording, ProgressFn progress, GError **error)
 {
     stop_collecting(recording);
     stop_job(recording, JOB_CLOCK);
+    if (recording->replayer)
+        replayer_finish(recording->replayer, progress);
     stop_job(recording, JOB_NAMES);
     find_names(recording);
     stop_job(recording, JOB_LINES);
@@ -288,6 +314,7 @@ void recording_free(Recording *recording)
     stop_collecting(recording);
     for (size_t i = 0; i < JOB_COUNT; i++)
         stop_job(recording, i);
+    g_clear_pointer(&recording->replayer, replayer_free);
     g_clear_pointer(&recording->calibrator, calibrator_free);
     g_clear_pointer(&recording->sampler, sampler_free);
     g_clear_pointer(&recording->accesses, access_sampler_free);

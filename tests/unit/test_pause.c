@@ -1,0 +1,297 @@
+/* Whatever befalls a thread or its tracer during a pause, nothing is lost and nothing hangs. */
+#include "tests/unit/unit.h"
+
+#include "profiler/replay/capture.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define EXEC_STATUS 7
+#define EXIT_STATUS 9
+#define AMPLE_PAUSE_NS UINT64_C(20000000000)
+
+typedef enum {
+    ORDER_NONE,
+    ORDER_EXIT,
+    ORDER_EXEC,
+} Order;
+
+/* Shared with the child, whose main thread spins and whose other thread takes orders. */
+static volatile struct {
+    uint64_t spins;
+    int signals;
+    Order order, taken;
+} * shared;
+
+static pid_t child;
+/* The child keeps the two halves equal, but for the moment between its two stores. */
+static volatile uint64_t halves[2][SNAPSHOT_PAGE * 64];
+
+#define AWAIT(condition) \
+    while (!(condition)) \
+    g_usleep(200)
+
+static void count_signal(G_GNUC_UNUSED int number)
+{
+    shared->signals++;
+}
+
+static void *take_orders(G_GNUC_UNUSED void *unused)
+{
+    AWAIT(shared->order);
+    shared->taken = shared->order;
+    if (shared->order == ORDER_EXEC)
+        execl("/bin/sh", "sh", "-c", "exit " G_STRINGIFY(EXEC_STATUS), NULL);
+    _exit(EXIT_STATUS);
+}
+
+static void start_child(void (*prepare)(void))
+{
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    sigset_t signals;
+    if ((child = fork()) == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+        signal(SIGUSR1, count_signal);
+        pthread_t thread;
+        pthread_create(&thread, NULL, take_orders, NULL);
+        if (prepare)
+            prepare();
+        for (;;)
+            halves[1][0] = halves[0][0] = ++shared->spins;
+    }
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    AWAIT(shared->spins);
+}
+
+static void await_progress(void)
+{
+    uint64_t before = shared->spins;
+    AWAIT(shared->spins != before);
+}
+
+static int await_status(int options)
+{
+    int status;
+    ck_assert_int_eq(waitpid(child, &status, options), child);
+    return status;
+}
+
+static bool visited;
+
+static void visit(void *action, G_GNUC_UNUSED uint64_t stopped_ns)
+{
+    visited = true;
+    ((void (*)(void))action)();
+}
+
+/* The loop index of a test says whether a thread or a process traces. */
+static void pause_child(bool descendant, void (*action)(void))
+{
+    PauseRequest request = {child, child, descendant, visit, (void *)action};
+    for (visited = false; !visited;) {
+        PauseCost cost;
+        g_autoptr(GError) error = NULL;
+        pause_thread(&request, &cost, &error);
+        ck_assert_msg(!error, "%s", error ? error->message : "");
+    }
+}
+
+static bool stood_still;
+
+static void watch_child(void)
+{
+    uint64_t before = shared->spins;
+    g_usleep(20000);
+    stood_still = shared->spins == before;
+}
+
+START_TEST(the_thread_stands_still_and_then_runs_on)
+{
+    start_child(NULL);
+    pause_child(_i, watch_child);
+    ck_assert(stood_still);
+    await_progress();
+}
+END_TEST
+
+static void send_signal(void)
+{
+    syscall(SYS_tgkill, child, child, SIGUSR1);
+}
+
+START_TEST(a_signal_during_the_pause_arrives_once)
+{
+    start_child(NULL);
+    pause_child(_i, send_signal);
+    AWAIT(shared->signals);
+    await_progress();
+    ck_assert_int_eq(shared->signals, 1);
+}
+END_TEST
+
+static void stop_child(void)
+{
+    kill(child, SIGSTOP);
+    g_usleep(5000);
+}
+
+START_TEST(a_stop_during_the_pause_holds_until_it_is_lifted)
+{
+    start_child(NULL);
+    pause_child(_i, stop_child);
+    ck_assert(WIFSTOPPED(await_status(WUNTRACED)));
+    AWAIT(pause_foresee(child, child, NULL) == PAUSE_MISSED);
+    g_auto(Capture) capture = capture_thread(&(CaptureRequest){child, child, _i, 5000000, false});
+    ck_assert_int_eq(capture.outcome, PAUSE_MISSED);
+    watch_child();
+    ck_assert(stood_still);
+    kill(child, SIGCONT);
+    await_progress();
+}
+END_TEST
+
+static Order next_order;
+
+static void give_order(void)
+{
+    shared->order = next_order;
+    AWAIT(shared->taken);
+    g_usleep(5000);
+}
+
+START_TEST(an_exit_during_the_pause_keeps_its_status)
+{
+    start_child(NULL);
+    next_order = ORDER_EXIT;
+    pause_child(_i, give_order);
+    ck_assert_int_eq(await_status(0), W_EXITCODE(EXIT_STATUS, 0));
+}
+END_TEST
+
+START_TEST(an_exec_during_the_pause_goes_through)
+{
+    start_child(NULL);
+    next_order = ORDER_EXEC;
+    pause_child(_i, give_order);
+    ck_assert_int_eq(await_status(0), W_EXITCODE(EXEC_STATUS, 0));
+}
+END_TEST
+
+static void kill_tracer(void)
+{
+    syscall(SYS_kill, syscall(SYS_getpid), SIGKILL);
+}
+
+START_TEST(the_thread_runs_on_if_the_tracer_is_killed)
+{
+    start_child(NULL);
+    pause_child(false, kill_tracer);
+    await_progress();
+    pause_child(false, watch_child);
+    ck_assert(stood_still);
+}
+END_TEST
+
+static void catch_harmless_signals(void)
+{
+    signal(SIGWINCH, count_signal);
+    signal(SIGURG, count_signal);
+    signal(SIGCHLD, count_signal);
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
+}
+
+static void expect_refusal(const char *words)
+{
+    g_autoptr(GError) error = NULL;
+    PauseCost cost;
+    AWAIT(pause_thread(&(PauseRequest){.pid = child, .tid = child}, &cost, &error) != PAUSE_MISSED);
+    ck_assert_ptr_nonnull(strstr(error->message, words));
+    await_progress();
+    ck_assert_int_eq(shared->signals, 0);
+}
+
+START_TEST(a_thread_that_would_notice_any_signal_is_left_alone)
+{
+    start_child(catch_harmless_signals);
+    expect_refusal("blocks or handles every signal");
+}
+END_TEST
+
+START_TEST(a_thread_under_a_debugger_is_left_alone)
+{
+    start_child(NULL);
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        ptrace(PTRACE_SEIZE, child, NULL, NULL);
+        pause();
+    }
+    AWAIT(pause_foresee(child, child, NULL) == PAUSE_REFUSED);
+    expect_refusal("is tracing it");
+}
+END_TEST
+
+static uint64_t word_in(Snapshot *snapshot, const volatile uint64_t *word)
+{
+    uint64_t page[SNAPSHOT_PAGE / sizeof *word], offset = (uintptr_t)word % SNAPSHOT_PAGE;
+    ck_assert_uint_eq(snapshot_read(snapshot, (uintptr_t)word - offset, 1, page), 1);
+    return page[offset / sizeof *word];
+}
+
+static int file;
+
+static void open_file(void)
+{
+    lseek(file, 5, SEEK_SET);
+}
+
+START_TEST(a_snapshot_is_of_one_instant_and_outlives_its_process)
+{
+    file = open("Makefile", O_RDONLY);
+    start_child(open_file);
+    g_auto(Capture) capture = {0};
+    do {
+        capture_clear(&capture);
+        capture = capture_thread(&(CaptureRequest){child, child, false, AMPLE_PAUSE_NS, _i});
+    } while (capture.outcome == PAUSE_MISSED);
+    ck_assert_int_eq(capture.outcome, PAUSE_DONE);
+    await_progress();
+    kill(child, SIGKILL);
+    await_status(0);
+
+    Snapshot *snapshot = capture.snapshot;
+    uint64_t spins = word_in(snapshot, &shared->spins);
+    ck_assert_uint_lt(spins, shared->spins);
+    ck_assert_uint_le(spins - word_in(snapshot, halves[0]), 1);
+    ck_assert_uint_le(spins - word_in(snapshot, halves[1]), 1);
+    const SnapshotFile *noted = (const SnapshotFile *)snapshot->files->data;
+    const SnapshotFile *end = noted + snapshot->files->len;
+    while (noted < end && noted->number != file)
+        noted++;
+    ck_assert(noted < end);
+    ck_assert_uint_eq(noted->offset, 5);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, the_thread_stands_still_and_then_runs_on, 0, 2);
+    tcase_add_loop_test(tests, a_signal_during_the_pause_arrives_once, 0, 2);
+    tcase_add_loop_test(tests, a_stop_during_the_pause_holds_until_it_is_lifted, 0, 2);
+    tcase_add_loop_test(tests, an_exit_during_the_pause_keeps_its_status, 0, 2);
+    tcase_add_loop_test(tests, an_exec_during_the_pause_goes_through, 0, 2);
+    tcase_add_test(tests, the_thread_runs_on_if_the_tracer_is_killed);
+    tcase_add_test(tests, a_thread_that_would_notice_any_signal_is_left_alone);
+    tcase_add_test(tests, a_thread_under_a_debugger_is_left_alone);
+    tcase_add_loop_test(tests, a_snapshot_is_of_one_instant_and_outlives_its_process, 0, 2);
+}

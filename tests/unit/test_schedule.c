@@ -1,0 +1,198 @@
+/* The schedule against a simulated target, in simulated time. */
+#include "tests/unit/unit.h"
+
+#include "profiler/profile.h"
+#include "profiler/replay/schedule.h"
+
+#define MAX_PAUSE_NS (5 * NS_PER_MS)
+#define MAX_THREADS 8
+#define FIRST_TID 100
+#define CODE 0x400000
+#define OTHER_CODE 0x800000
+
+typedef struct {
+    Choice choice;
+    bool open;
+    uint64_t user_ns, cpu_ns, paused_ns;
+    unsigned windows;
+} Simulated;
+
+typedef struct {
+    Schedule *schedule;
+    unsigned thread_count;
+    uint64_t pause_ns; /* that a capture takes */
+    uint64_t address;  /* of every sample */
+    bool needs_thorough;
+    uint64_t now_ns, replay_ns;
+    unsigned windows, traced, thorough;
+    Simulated threads[MAX_THREADS];
+} World;
+
+static void world_clear(World *world)
+{
+    schedule_free(world->schedule);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(World, world_clear)
+
+static World world_new(unsigned threads, uint64_t pause_ns, uint32_t seed)
+{
+    return (World){.schedule = schedule_new(MAX_PAUSE_NS, seed),
+                   .thread_count = threads,
+                   .pause_ns = pause_ns,
+                   .address = CODE,
+                   .now_ns = NS_PER_SECOND};
+}
+
+/* A replay takes three times the window's length, and no two windows quite agree. */
+static void finish_window(World *world, Simulated *thread)
+{
+    uint64_t addresses[100];
+    for (size_t i = 0; i < G_N_ELEMENTS(addresses); i++)
+        addresses[i] = world->address;
+    bool verified = thread->choice.thorough || !world->needs_thorough;
+    Yield yield = {.cpu_ns = 3 * thread->user_ns,
+                   .user_ns = thread->user_ns,
+                   .verified_ns = verified ? thread->user_ns : 0,
+                   .instructions = thread->user_ns * (2 + thread->windows % 2),
+                   .stale = !verified,
+                   .addresses = addresses,
+                   .address_count = thread->user_ns / NS_PER_MS};
+    schedule_note_closed(world->schedule, &thread->choice);
+    schedule_note_yield(world->schedule, &thread->choice, &yield);
+    world->replay_ns += yield.cpu_ns;
+    world->windows++;
+    world->traced += thread->choice.trace;
+    world->thorough += thread->choice.thorough;
+    thread->windows++;
+    thread->open = false;
+}
+
+static void start_window(World *world, const Choice *choice)
+{
+    Simulated *thread = &world->threads[choice->tid - FIRST_TID];
+    ck_assert(!thread->open);
+    schedule_note_pause(world->schedule, choice, world->pause_ns, world->pause_ns);
+    thread->choice = *choice;
+    thread->open = true;
+    thread->user_ns = 0;
+    thread->paused_ns += world->pause_ns;
+    ck_assert_uint_le(thread->paused_ns, 20 * NS_PER_MS + thread->cpu_ns / 100);
+}
+
+static void run(World *world, unsigned milliseconds)
+{
+    for (unsigned ms = 0; ms < milliseconds; ms++) {
+        world->now_ns += NS_PER_MS;
+        for (unsigned i = 0; i < world->thread_count; i++) {
+            Simulated *thread = &world->threads[i];
+            Record sample = {.kind = RECORD_SAMPLE,
+                             .pid = FIRST_TID,
+                             .tid = FIRST_TID + (pid_t)i,
+                             .time = world->now_ns,
+                             .sample = {.ip = world->address, .period = NS_PER_MS}};
+            schedule_observe(world->schedule, &sample);
+            thread->cpu_ns += NS_PER_MS;
+            thread->user_ns += NS_PER_MS;
+            if (thread->open && thread->user_ns >= thread->choice.length_ns)
+                finish_window(world, thread);
+        }
+        Choice choice;
+        if (schedule_choose(world->schedule, world->now_ns, &choice))
+            start_window(world, &choice);
+    }
+}
+
+START_TEST(a_short_command_gets_traced_windows)
+{
+    g_auto(World) world = world_new(1, NS_PER_MS, _i);
+    run(&world, 100);
+    ck_assert_uint_ge(world.traced, 2);
+}
+END_TEST
+
+START_TEST(the_longest_pauses_stay_within_one_percent)
+{
+    g_auto(World) world = world_new(1, MAX_PAUSE_NS, _i);
+    run(&world, 10000);
+    ck_assert_uint_ge(world.windows, 12);
+    double share = (double)world.threads[0].paused_ns / (double)world.threads[0].cpu_ns;
+    ck_assert_double_le(share, 0.01);
+    ck_assert_double_eq_tol(schedule_pause_share(world.schedule), share, share / 50);
+}
+END_TEST
+
+START_TEST(every_busy_thread_gets_its_turn)
+{
+    g_auto(World) world = world_new(MAX_THREADS, NS_PER_MS, _i);
+    run(&world, 2000);
+    for (unsigned i = 0; i < MAX_THREADS; i++)
+        ck_assert_uint_ge(world.threads[i].windows, 1);
+}
+END_TEST
+
+START_TEST(effort_falls_but_never_ends_and_a_restart_renews_it)
+{
+    g_auto(World) world = world_new(1, NS_PER_MS, _i);
+    run(&world, 20000);
+    world.replay_ns = world.windows = 0;
+    run(&world, 30000);
+    ck_assert_uint_lt(world.replay_ns, 30 * NS_PER_SECOND * 7 / 100);
+    ck_assert_uint_ge(world.windows, 6);
+
+    schedule_restart(world.schedule);
+    world.threads[0].paused_ns = world.windows = 0;
+    run(&world, 2000);
+    ck_assert_uint_ge(world.windows, 6);
+}
+END_TEST
+
+START_TEST(new_code_gets_a_window_soon_even_after_backing_off)
+{
+    g_auto(World) world = world_new(1, NS_PER_MS, _i);
+    run(&world, 40000);
+    world.address = OTHER_CODE;
+    world.windows = 0;
+    run(&world, 250);
+    ck_assert_uint_ge(world.windows, 1);
+}
+END_TEST
+
+START_TEST(a_thorough_copy_is_made_only_where_it_is_needed)
+{
+    g_auto(World) easy = world_new(1, NS_PER_MS, _i);
+    run(&easy, 5000);
+    ck_assert_uint_eq(easy.thorough, 0);
+
+    g_auto(World) hard = world_new(1, NS_PER_MS, _i);
+    hard.needs_thorough = true;
+    run(&hard, 5000);
+    ck_assert_uint_ge(hard.thorough, hard.windows - 2);
+}
+END_TEST
+
+START_TEST(a_thread_that_sleeps_or_has_ended_is_not_chosen)
+{
+    g_auto(World) world = world_new(1, NS_PER_MS, 0);
+    Record record = {.kind = RECORD_SAMPLE, .tid = FIRST_TID, .sample.period = NS_PER_MS};
+    for (record.time = 0; record.time < 5 * NS_PER_MS; record.time += NS_PER_MS)
+        schedule_observe(world.schedule, &record);
+    Choice choice;
+    ck_assert(schedule_choose(world.schedule, record.time, &choice));
+    schedule_note_miss(world.schedule, &choice, false, record.time);
+    if (_i)
+        schedule_observe(world.schedule, &(Record){.kind = RECORD_EXIT, .tid = FIRST_TID});
+    ck_assert(!schedule_choose(world.schedule, _i ? 20 * NS_PER_MS : NS_PER_SECOND, &choice));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    const int seeds = 4;
+    tcase_add_loop_test(tests, a_short_command_gets_traced_windows, 0, seeds);
+    tcase_add_loop_test(tests, the_longest_pauses_stay_within_one_percent, 0, seeds);
+    tcase_add_loop_test(tests, every_busy_thread_gets_its_turn, 0, seeds);
+    tcase_add_loop_test(tests, effort_falls_but_never_ends_and_a_restart_renews_it, 0, seeds);
+    tcase_add_loop_test(tests, new_code_gets_a_window_soon_even_after_backing_off, 0, seeds);
+    tcase_add_loop_test(tests, a_thorough_copy_is_made_only_where_it_is_needed, 0, seeds);
+    tcase_add_loop_test(tests, a_thread_that_sleeps_or_has_ended_is_not_chosen, 0, 2);
+}
