@@ -21,34 +21,50 @@ static struct perf_event_attr attr_of(const Plan *plan, const Pmu *pmu, bool hyb
         pmu->family->generic ? plan_attr(plan, PERF_TYPE_HARDWARE, selector | event->config)
                              : plan_attr(plan, pmu->type, event->config);
     attr.sample_period = event->role == ROLE_OTHER ? 0 : TRIAL_PERIOD;
+    /* The addresses of a virtual machine that the target runs would be misread as the target's. */
+    attr.exclude_guest = 1;
     attr.pinned = event->role == ROLE_CYCLES;
     if (event->role == ROLE_CYCLES)
         plan_add_context(plan, &attr);
     return attr;
 }
 
+static int try_variant(const Plan *plan, Channel *channel, uint64_t config, unsigned precise,
+                       int leader)
+{
+    struct perf_event_attr attr = channel->attr;
+    attr.precise_ip = precise;
+    attr.config = config ? config : attr.config;
+    int fd = plan->kernel->open(plan->kernel, &attr, 0, -1, leader);
+    if (fd >= 0)
+        channel->attr = attr;
+    return fd;
+}
+
+static char *describe_refusal(int cause)
+{
+    if (cause == ENOENT)
+        return g_strdup("this CPU has no such event");
+    if (cause == EOPNOTSUPP)
+        return g_strdup("the PMU can count it, but not sample it");
+    return g_strdup_printf("the kernel refused it: %s", g_strerror(cause));
+}
+
 /* Opens the channel on ourselves, as precisely as the PMU allows, or notes why it cannot. */
 static int open_trial(const Plan *plan, Channel *channel, const FamilyEvent *event, int leader)
 {
-    for (unsigned precise = event->precise;; precise--) {
-        struct perf_event_attr attr = channel->attr;
-        attr.precise_ip = precise;
-        if (precise && event->precise_config)
-            attr.config = event->precise_config;
-        int fd = plan->kernel->open(plan->kernel, &attr, 0, -1, leader);
-        if (fd >= 0) {
-            channel->attr = attr;
-            return fd;
-        }
-        if (precise == 0) {
-            channel->unavailable =
-                errno == ENOENT ? g_strdup("this CPU has no such event")
-                : errno == EOPNOTSUPP
-                    ? g_strdup("the PMU can count it, but not sample it")
-                    : g_strdup_printf("the kernel refused it: %s", g_strerror(errno));
-            return -1;
-        }
-    }
+    /* A precise sample pairs its address with a later moment's stack, which misleads unwinding. */
+    unsigned precise = channel->attr.sample_stack_user ? 0 : event->precise;
+    int fd = -1;
+    for (; fd < 0 && precise > 0; precise--)
+        fd = try_variant(plan, channel, event->precise_config, precise, leader);
+    if (fd < 0)
+        fd = try_variant(plan, channel, 0, 0, leader);
+    if (fd < 0 && event->fallback_config)
+        fd = try_variant(plan, channel, event->fallback_config, 0, leader);
+    if (fd < 0)
+        channel->unavailable = describe_refusal(errno);
+    return fd;
 }
 
 /* Cycles and instructions, open on ourselves. */
@@ -82,7 +98,7 @@ static void add_channel(const Plan *plan, CorePlan *core, const Pmu *pmu, bool h
     if (pmu_has_event(plan->kernel, pmu, event))
         fd = open_trial(plan, channel, event, channel->grouped ? trial_fds[CHANNEL_CYCLES] : -1);
     else
-        channel->unavailable = g_strdup("this CPU has no such event");
+        channel->unavailable = describe_refusal(ENOENT);
 
     if (index < CHANNEL_OPTIONAL)
         trial_fds[index] = fd;
@@ -112,34 +128,48 @@ static bool add_core(Plan *plan, const Pmu *pmu, bool hybrid, Trial *trial, GErr
     return true;
 }
 
-/* Counters can open and never run, or run and count nothing. On a hybrid CPU one kind runs. */
+/* On a hybrid CPU only one kind of core counts at a time. */
+static Reading read_trial(const Plan *plan, const Trial *trial, int channel)
+{
+    Reading sum = {0};
+    for (uint32_t core = 0; core < trial->core_count; core++) {
+        Reading reading;
+        kernel_read_event(plan->kernel, trial->fds[core][channel], &reading);
+        sum.value += reading.value;
+        sum.running_ns += reading.running_ns;
+    }
+    return sum;
+}
+
+/* Counters can open and never run, or run and count nothing. */
 static bool run_trial(const Plan *plan, const Trial *trial, double *ghz, GError **error)
 {
+    /* A hypervisor takes long to set counters up, and no cycles are counted meanwhile. */
+    Reading before = read_trial(plan, trial, CHANNEL_CYCLES);
     for (uint64_t end = profile_now_ns() + TRIAL_NS; profile_now_ns() < end;)
         continue;
-    uint64_t ran_ns = 0, counts[CHANNEL_OPTIONAL] = {0};
-    for (uint32_t core = 0; core < trial->core_count; core++) {
-        for (int i = CHANNEL_CYCLES; i < CHANNEL_OPTIONAL; i++) {
-            Reading reading;
-            kernel_read_event(plan->kernel, trial->fds[core][i], &reading);
-            counts[i] += reading.value;
-            ran_ns += i == CHANNEL_CYCLES ? reading.running_ns : 0;
-        }
-    }
-    if (ran_ns == 0)
+    Reading after = read_trial(plan, trial, CHANNEL_CYCLES);
+    if (after.running_ns <= before.running_ns)
         return fail_as(error, ERROR_UNSUPPORTED,
                        "the hardware counters are all taken\nend other profilers, or free one "
                        "with: sudo sysctl kernel.nmi_watchdog=0");
-    if (counts[CHANNEL_CYCLES] == 0 || counts[CHANNEL_INSTRUCTIONS] == 0)
+    if (after.value == 0 || read_trial(plan, trial, CHANNEL_INSTRUCTIONS).value == 0)
         return fail_as(error, ERROR_UNSUPPORTED,
                        "the hardware counters count nothing; a hypervisor may withhold them");
-    *ghz = CLAMP((double)counts[CHANNEL_CYCLES] / ran_ns, SLOWEST_GHZ, FASTEST_GHZ);
+    double rate =
+        (double)(after.value - before.value) / (double)(after.running_ns - before.running_ns);
+    *ghz = CLAMP(rate, SLOWEST_GHZ, FASTEST_GHZ);
     return true;
 }
 
-static void set_periods(CorePlan *core, const Family *family, double cycle_period)
+static void set_periods(const Plan *plan, CorePlan *core, const Family *family, double trial_ghz)
 {
-    uint64_t cycles = period_near(cycle_period);
+    /* The trial may have caught a core that was still waking up. */
+    double top_khz = (double)kernel_number(plan->kernel, 0,
+                                           "sys/devices/system/cpu/cpu%d/cpufreq/cpuinfo_max_freq",
+                                           g_array_index(core->cpus, int, 0));
+    double hertz = MAX(trial_ghz * NS_PER_SECOND, top_khz * 1000);
+    uint64_t cycles = period_near(hertz / plan->options.frequency);
     core->channels[CHANNEL_CYCLES].attr.sample_period = cycles;
     core->channels[CHANNEL_INSTRUCTIONS].attr.sample_period = period_of_instructions(cycles);
     double crowding = (double)(core->channel_count - CHANNEL_OPTIONAL) / family->free_counters;
@@ -168,7 +198,6 @@ bool counters_plan(Plan *plan, GError **error)
     if (!run_trial(plan, &trial, &ghz, error))
         return false;
     for (guint i = 0; i < pmus->len; i++)
-        set_periods(&plan->cores[i], g_array_index(pmus, Pmu, i).family,
-                    ghz * NS_PER_SECOND / plan->options.frequency);
+        set_periods(plan, &plan->cores[i], g_array_index(pmus, Pmu, i).family, ghz);
     return true;
 }

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define PASS_MS 10
@@ -102,6 +103,8 @@ static void run_pass(Drain *drain, uint64_t horizon)
 static void *run_thread(void *data)
 {
     Drain *drain = data;
+    /* Hundreds of busy threads would starve this one. Without the right to, it stays as it is. */
+    setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
     while (!drain->stopping) {
         poll(drain->owners, drain->ring_count, PASS_MS);
         run_pass(drain, profile_now_ns() - WRITING_NS);

@@ -30,8 +30,9 @@ typedef struct {
     const char *name; /* the vendor's, in lower case */
     Role role;        /* ROLE_OTHER: one of the two that measure a width shared under SMT */
     uint64_t config;
-    unsigned precise;        /* the highest precise_ip to ask for */
-    uint64_t precise_config; /* if another code is needed for that */
+    unsigned precise;         /* the highest precise_ip to ask for */
+    uint64_t precise_config;  /* if another code is needed for that */
+    uint64_t fallback_config; /* the same event on a general counter, if `config` is refused */
 } FamilyEvent;
 
 typedef struct Family Family;

@@ -43,6 +43,8 @@ void plan_add_context(const Plan *plan, struct perf_event_attr *attr)
         attr->sample_type |= PERF_SAMPLE_STACK_USER;
     if (plan->options.call_chains)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    /* Recent kernels refuse the event otherwise, although it excludes the kernel. */
+    attr->exclude_callchain_kernel = plan->user_only;
 }
 
 void plan_add_tracking(const Plan *plan, struct perf_event_attr *attr)

@@ -37,9 +37,11 @@ bool refuse_events(const Kernel *kernel, int cause, GError **error)
                     root ? "give the container --cap-add SYS_ADMIN, or on its host:"
                          : "run as root, or:");
     if (filtered && (cause == EPERM || cause == EACCES || cause == ENOSYS))
-        return fail(error, "cannot sample: a seccomp filter forbids perf_event_open\n"
-                           "in a container, allow it with: docker run --cap-add PERFMON ...\n"
-                           "or run ipcprof on the host, with the PID that the process has there");
+        return fail(error,
+                    "cannot sample: a seccomp filter forbids perf_event_open\n"
+                    "in a container, allow it with: docker run --cap-add %s ...\n"
+                    "or run ipcprof on the host, with the PID that the process has there",
+                    paranoid > PARANOID_USER_ONLY ? "SYS_ADMIN" : "PERFMON");
     if (cause == EPERM || cause == EACCES)
         return fail(error,
                     "cannot sample: a security module such as SELinux forbids perf_event_open\n"

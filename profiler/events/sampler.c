@@ -146,6 +146,9 @@ void sampler_update_profile(Sampler *sampler)
     g_mutex_unlock(&sampler->lock);
     totals_update(sampler->totals, &tally, drain_dropped(sampler->drain), sampler->stopped,
                   sampler->profile);
+    /* Reading has enabled the pinned groups again. */
+    if (sampler->stopped && sampler->plan->options.counters)
+        probes_disable(sampler->probes);
 }
 
 void sampler_stop(Sampler *sampler)

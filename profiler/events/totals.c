@@ -47,18 +47,11 @@ void totals_free(Totals *totals)
     g_free(totals);
 }
 
-/* A pinned event that once found no counter stays off, and unreadable, until it is enabled. */
-static bool revive(const Kernel *kernel, const Tap *tap, Reading *reading)
-{
-    return kernel->control(kernel, tap->fd, PERF_EVENT_IOC_ENABLE, 0) == 0 &&
-           kernel_read_event(kernel, tap->fd, reading);
-}
-
 /* What an event has counted since it was last read. */
 static Reading read_tap(const Kernel *kernel, Tap *tap)
 {
     Reading now, before = tap->last;
-    if (tap->fd < 0 || !(kernel_read_event(kernel, tap->fd, &now) || revive(kernel, tap, &now)))
+    if (tap->fd < 0 || !kernel_read_event(kernel, tap->fd, &now))
         return (Reading){0};
     /* A total can dip while an ending thread's share moves to the event that it inherited. */
     tap->last = (Reading){MAX(now.value, before.value), MAX(now.running_ns, before.running_ns),
@@ -77,11 +70,22 @@ static void steer(const Kernel *kernel, Probe *probe, const Reading *news)
                         (uintptr_t)&period);
 }
 
+/*
+ * A pinned group that once found no counter stays off, and unreadable, until it is enabled again.
+ * No read shows that of a copy that a thread has inherited, so this is done every time.
+ */
+static void revive(const Kernel *kernel, const Tap *tap)
+{
+    if (tap->fd >= 0 && tap->channel->attr.pinned)
+        kernel->control(kernel, tap->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 static void read_probe(Totals *totals, Probe *probe, Sums sums)
 {
     const Plan *plan = totals->probes->plan;
     Reading news[PLAN_MAX_CHANNELS] = {0};
     for (uint32_t i = 0; i < probe->core->channel_count; i++) {
+        revive(plan->kernel, &probe->taps[i]);
         news[i] = read_tap(plan->kernel, &probe->taps[i]);
         totals->kernel_lost += news[i].lost;
         if (probe->core == &totals->probes->watch || news[CHANNEL_CLOCK].running_ns == 0)
@@ -117,14 +121,24 @@ static bool cannot_be_zero(Role role)
            role == ROLE_BACKEND_CYCLES || role == ROLE_STALLED_CYCLES;
 }
 
+/* A small loop can do without these, but not the kernel's handling of its interrupts. */
+static bool kernel_code_causes(Role role)
+{
+    return role == ROLE_CACHE_MISSES || role == ROLE_BRANCH_MISSES || role == ROLE_MEMORY_SLOTS ||
+           role == ROLE_LOAD_CYCLES;
+}
+
 /* Why the event's samples say nothing, or NULL. */
-static const char *fault_of(Role role, Sum own, double all_ns)
+static const char *fault_of(const Channel *channel, Sum own, double all_ns)
 {
     if (own.running_ns == 0 && all_ns >= PATIENCE_NS)
         return "it never got a counter: another profiler or the NMI watchdog holds them";
     if (own.running_ns == 0 && all_ns > 0)
         return "the target ran too briefly for it to get its turn on a counter";
-    if (own.value == 0 && own.running_ns >= SILENCE_NS && cannot_be_zero(role))
+    bool expected = (own.running_ns >= SILENCE_NS && cannot_be_zero(channel->role)) ||
+                    (own.running_ns >= PATIENCE_NS && !channel->attr.exclude_kernel &&
+                     kernel_code_causes(channel->role));
+    if (own.value == 0 && expected)
         return "it counts nothing; a hypervisor may withhold it";
     return NULL;
 }
@@ -149,7 +163,7 @@ static void update_events(const CorePlan *core, const Sum *sums, Profile *profil
             continue;
         Event *event = profile_event_at(profile, channel->event);
         event->scale = scale_of(core, sums, i);
-        event->unavailable = profile_intern(profile, fault_of(channel->role, sums[i], ran_ns));
+        event->unavailable = profile_intern(profile, fault_of(channel, sums[i], ran_ns));
     }
     if (core->smt_channel)
         update_width(core, sums, profile);

@@ -1,0 +1,34 @@
+/*
+ * Runs a known number of instructions: known_split ROUNDS. Each round takes 12 million, three
+ * quarters of them in heavy(), whose first loop is twice as long as its second.
+ */
+#include <stdlib.h>
+
+#define UNIT 3000000L
+
+/* Four instructions per turn. */
+#define RUN(instructions)                                                                \
+    do {                                                                                 \
+        long turns = (instructions) / 4;                                                 \
+        __asm__ volatile("1: nop; nop; subs %0, %0, 1; b.ne 1b" : "+r"(turns) : : "cc"); \
+    } while (0)
+
+__attribute__((noinline)) static void heavy(void)
+{
+    RUN(2 * UNIT); /* half */
+    RUN(UNIT);     /* second quarter */
+}
+
+__attribute__((noinline)) static void light(void)
+{
+    RUN(UNIT); /* last quarter */
+}
+
+int main(int count, char **words)
+{
+    for (long rounds = count > 1 ? strtol(words[1], NULL, 10) : 0; rounds > 0; rounds--) {
+        heavy();
+        light();
+    }
+    return 0;
+}

@@ -1,0 +1,164 @@
+"""The counters method under Linux's own Arm PMU driver, where every instruction takes 4 cycles."""
+
+import json
+import re
+import unittest
+
+import guest
+
+CPI = guest.CYCLES_PER_INSTRUCTION
+INSTRUCTIONS_PER_ROUND = 12_000_000
+ROUNDS = 20
+
+# It is past its start-up when ipcprof attaches, and ends by itself.
+ATTACH = f"""
+known_split {ROUNDS + 10} &
+usleep 50000
+{{}} ipcprof record --no-source -p $! -o $!.db
+ipcprof report --format json $!.db
+ipcprof report --format json --by line $!.db
+"""
+
+
+def as_nobody(script):
+    return f"su nobody -c 'PATH=/programs:$PATH sh -e' <<'END'\n{script}\nEND\n"
+
+
+JOBS = {
+    "root": ATTACH.format(""),
+    "nobody": as_nobody(ATTACH.format("")),
+    "crowded": ATTACH.format("hold_events most"),
+    "evicted": f"hold_events by-turns ipcprof --format json -- known_split {3 * ROUNDS}",
+    "launched": as_nobody(f"ipcprof --format json -- sh -c 'known_split {ROUNDS}; true'"),
+    "taken": "hold_events all ipcprof --format json -- known_split 2",
+    "stacks": as_nobody("ipcprof -g --format folded -- known_stacks"),
+    "perf": f"""
+        perf record -q -N -e cycles/period=1000003/u,instructions/period=200003/u \
+            known_split {ROUNDS}
+        ipcprof report --format json perf.data""",
+    "doctor": as_nobody("ipcprof doctor"),
+    "paranoid": "sysctl -qw kernel.perf_event_paranoid=3\n" + as_nobody("ipcprof -- true"),
+    "unlockable": "sysctl -qw kernel.perf_event_mlock_kb=0\nulimit -l 0\n"
+                  + as_nobody("ipcprof -- true"),
+}
+results = {}
+
+
+def setUpModule():
+    results.update(guest.run(JOBS))
+
+
+def line_of(marker):
+    lines = (guest.HERE / "known_split.c").read_text().splitlines()
+    return next(number for number, text in enumerate(lines, 1) if f"/* {marker} */" in text)
+
+
+def find(items, **fields):
+    for item in items:
+        if fields.items() <= item.items():
+            return item
+    raise AssertionError(f"no {fields} in {items[:5]}")
+
+
+class Guest(unittest.TestCase):
+    def output(self, job):
+        self.assertEqual(results[job].returncode, 0, results[job].stderr)
+        return results[job].stdout
+
+    def reports(self, job):
+        text, reports = self.output(job), []
+        while text := text.lstrip():
+            report, end = json.JSONDecoder().raw_decode(text)
+            reports.append(report)
+            text = text[end:]
+        return reports
+
+    def check_row(self, report, share, **fields):
+        with self.subTest(**fields):
+            row = find(report["rows"], **fields)
+            self.assertAlmostEqual(row["share"], share, delta=0.02)
+            self.assertAlmostEqual(row["cpi"], CPI, delta=0.05 * CPI)
+            self.assertNotIn("cpi", row["estimated"])
+
+    def check_functions(self, report):
+        self.assertEqual((report["method"], report["lost"]), ("counters", 0))
+        self.check_row(report, 0.75, function="heavy")
+        self.check_row(report, 0.25, function="light")
+
+    def check_attached(self, job):
+        functions, lines = self.reports(job)
+        self.check_functions(functions)
+        self.assertAlmostEqual(functions["ghz"], guest.GHZ, delta=0.05)
+        for marker, share in ("half", 0.5), ("second quarter", 0.25), ("last quarter", 0.25):
+            self.check_row(lines, share, line=line_of(marker))
+        return functions
+
+    def check_instructions(self, report, rounds, tolerance):
+        expected = rounds * INSTRUCTIONS_PER_ROUND
+        counted = sum(find(report["rows"], function=name)["instructions"]
+                      for name in ("heavy", "light"))
+        self.assertAlmostEqual(counted, expected, delta=tolerance * expected)
+
+    def test_root_attaches(self):
+        self.assertFalse(self.check_attached("root")["user_only"])
+
+    def test_an_unprivileged_user_attaches(self):
+        self.assertTrue(self.check_attached("nobody")["user_only"])
+
+    def test_two_events_take_turns_on_the_last_counter(self):
+        warnings = " ".join(self.check_attached("crowded")["warnings"])
+        self.assertNotIn("never got a counter", warnings)
+
+    def test_counts_are_scaled_for_the_time_without_a_counter(self):
+        (report,) = self.reports("evicted")
+        self.assertGreater(find(report["events"], name="cpu_cycles")["scale"], 1.2)
+        self.check_functions(report)
+        self.check_instructions(report, 3 * ROUNDS, 0.15)
+
+    def test_a_launched_commands_child_is_counted_in_full(self):
+        (report,) = self.reports("launched")
+        self.check_functions(report)
+        self.check_instructions(report, ROUNDS, 0.02)
+
+    def test_events_that_are_missing_or_count_nothing_are_unknown(self):
+        (report,) = self.reports("launched")
+        self.assertIn("no such event",
+                      find(report["events"], name="ll_cache_miss_rd")["unavailable"])
+        self.assertIn("counts nothing", find(report["events"], name="stall_backend")["unavailable"])
+        for field in "cache_mpki", "backend_bound", "memory_bound":
+            self.assertIsNone(report["total"][field], field)
+
+    def test_the_timer_takes_over_when_all_counters_are_taken(self):
+        (report,) = self.reports("taken")
+        self.assertEqual(report["method"], "timer")
+        self.assertIn("counters are all taken", report["method_reason"])
+        self.assertEqual(report["rows"][0]["function"], "heavy")
+
+    def test_stacks_without_frame_pointers(self):
+        weights = dict(line.rsplit(" ", 1) for line in self.output("stacks").splitlines())
+        stacks = {stack: int(weight) for stack, weight in weights.items()}
+        total = sum(stacks.values())
+        for pattern in (r"_start;.*;main;through_library;sort_pair[^;]*;.*qsort.*;compare;spin$",
+                        r"_start;.*;main;through_signal;.*(raise|gsignal);.*;on_signal;spin$",
+                        r";in_thread;spin$"):
+            with self.subTest(pattern):
+                weight = sum(weight for stack, weight in stacks.items() if re.search(pattern, stack))
+                self.assertAlmostEqual(weight / total, 1 / 3, delta=0.03, msg=stacks)
+
+    def test_a_recording_by_perf(self):
+        (report,) = self.reports("perf")
+        self.check_functions(report)
+        self.check_instructions(report, ROUNDS, 0.02)
+
+    def test_doctor_finds_the_counters(self):
+        self.assertRegex(self.output("doctor"), r"Counters +yes: Neoverse N1")
+        self.assertRegex(self.output("doctor"), r"Method +counters")
+
+    def test_paranoid_3_is_named_with_its_remedy(self):
+        self.assertEqual(results["paranoid"].returncode, 1)
+        self.assertIn("kernel.perf_event_paranoid is 3", results["paranoid"].stderr)
+        self.assertIn("sudo sysctl kernel.perf_event_paranoid=2", results["paranoid"].stderr)
+
+    def test_no_locked_memory_is_named_with_its_remedy(self):
+        self.assertEqual(results["unlockable"].returncode, 1)
+        self.assertIn("ulimit -l is 0", results["unlockable"].stderr)

@@ -1,0 +1,60 @@
+/*
+ * Models of CPUs for the fake kernel. Each says what its event codes count, from the vendors'
+ * definitions and without a look at ipcprof's own tables.
+ */
+#pragma once
+
+#include "tests/unit/fake_kernel.h"
+
+/* Where a piece of code's issue slots go. The five add up to 1. */
+typedef struct {
+    double retiring, bad, frontend, memory, core;
+} Split;
+
+typedef enum {
+    PER_CYCLE,
+    PER_SLOT,        /* of those that this thread gets */
+    PER_TICK,        /* of a reference clock */
+    PER_LONELY_TICK, /* while the core's other thread is idle */
+    PER_SIBLING_SLOT,
+} EventUnit;
+
+typedef struct {
+    uint64_t config;
+    const char *pfm_name; /* NULL where libpfm4 lacks the event or is wrong */
+    EventUnit unit;
+    Split weights;          /* how much of each kind of slot or cycle it counts */
+    const char *sysfs_name; /* on Arm */
+} FakeEventModel;
+
+typedef struct {
+    const char *family;    /* the key that ipcprof should choose */
+    const char *vendor;    /* NULL for Arm */
+    unsigned group, model; /* x86: family and model. Arm: 0 and the MIDR */
+    double width;
+    unsigned counters;
+    const char *pfm_pmu; /* or NULL */
+    /* Lists that end with zeros. */
+    const FakeEventModel *events[3];
+} FakeCpu;
+
+/* One for each family that has raw events, up to one without a family. */
+extern const FakeCpu fake_cpus[];
+
+const FakeCpu *fake_cpu_named(const char *family);
+
+/* NULL if the model has no such raw code. */
+const FakeEventModel *fake_cpu_event(const FakeCpu *cpu, uint64_t config);
+
+/*
+ * These make a kernel whose FakeRun.code is a Split. Only one may exist at a time. `own_slots` is
+ * the share of the core's slots that SMT leaves to the thread.
+ */
+FakeKernel *fake_machine(const FakeCpu *cpu, double own_slots);
+
+/* CPU 0 is a `big` core and CPU 1 a `small` one, of an Intel model. */
+FakeKernel *fake_hybrid_machine(unsigned model, const FakeCpu *big, const FakeCpu *small);
+
+/* What a miss costs in these models. */
+#define FAKE_CYCLES_PER_CACHE_MISS 200.0
+#define FAKE_CYCLES_PER_BRANCH_MISS 15.0

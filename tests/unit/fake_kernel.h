@@ -1,0 +1,60 @@
+/*
+ * A kernel with a PMU, for machines without one. It has its own /proc and /sys, schedules events
+ * on a limited number of counters, and writes their samples into real rings.
+ */
+#pragma once
+
+#include "profiler/events/kernel.h"
+
+typedef struct FakeKernel FakeKernel;
+
+/* How often an event happens per cycle of some code; NAN if the CPU has no such event. */
+typedef double (*RateFn)(const void *code, const struct perf_event_attr *attr);
+
+typedef struct {
+    const char *name;
+    uint32_t type;
+    int first_cpu, last_cpu;
+    unsigned counters;    /* that events can use at one time */
+    unsigned max_precise; /* the highest precise_ip */
+} FakePmu;
+
+/* What happens to the event with this code. */
+typedef struct {
+    uint64_t config;
+    int refusal;  /* the errno of opening it */
+    bool starved; /* it opens and never gets a counter */
+    bool silent;  /* it runs and counts nothing */
+} FakeFault;
+
+/* The fake runs this process's main thread, on CPUs 0 and 1. */
+typedef struct {
+    const void *code; /* for the RateFn */
+    uintptr_t address;
+    int cpu;
+    unsigned ms;
+} FakeRun;
+
+#define FAKE_GHZ 3
+
+FakeKernel *fake_kernel_new(RateFn rate);
+void fake_kernel_free(FakeKernel *fake);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FakeKernel, fake_kernel_free)
+
+const Kernel *fake_kernel_interface(const FakeKernel *fake);
+
+/* Writes a file such as "proc/cpuinfo". */
+void fake_kernel_write(FakeKernel *fake, const char *path, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+void fake_kernel_add_pmu(FakeKernel *fake, const FakePmu *pmu);
+void fake_kernel_set_fault(FakeKernel *fake, const FakeFault *fault);
+
+/* Makes every open fail with an errno: of events on the caller, and of those on a target. */
+void fake_kernel_refuse(FakeKernel *fake, int on_caller, int on_target);
+
+/* Lets that much CPU time pass at once. Waits whenever a ring is full. */
+void fake_kernel_run(FakeKernel *fake, const FakeRun *run);
+
+/* The perf_event_attr of each hardware event that is open on the target. The caller frees it. */
+GArray *fake_kernel_hardware_events(const FakeKernel *fake);
