@@ -84,6 +84,8 @@ static bool is_supported(const GuestInstruction *instruction)
 {
     const ZydisDecodedInstruction *info = &instruction->info;
     switch (info->mnemonic) {
+    case ZYDIS_MNEMONIC_SYSCALL:
+        return true;
     case ZYDIS_MNEMONIC_XBEGIN:
     case ZYDIS_MNEMONIC_RDGSBASE:
     case ZYDIS_MNEMONIC_WRGSBASE:
