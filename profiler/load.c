@@ -147,6 +147,8 @@ static Profile *load_one(const char *path, const LoadOptions *options, GError **
     else
         fail(error, "%s is %snot a profile\nname a file from ipcprof record or perf record",
              input.name, input.start_size ? "" : "empty, and ");
+    if (profile && !profile->info.complete)
+        profile_warn(profile, "the recording of %s was cut off, or is still running", input.name);
     /* Before any merge, which keeps no modules. */
     if (profile && options->lines)
         resolve_lines(profile, &options->resolve, NULL, options->progress);

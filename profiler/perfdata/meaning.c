@@ -122,7 +122,6 @@ static void mark_silent_events(Profile *profile, const Metadata *metadata)
             long_period)
             continue;
         event->unavailable = profile_intern(profile, "it has no samples");
-        profile_warn(profile, "%s has no samples, so its figures are unknown", event->name);
     }
 }
 

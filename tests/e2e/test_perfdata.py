@@ -214,7 +214,7 @@ class Events(Written):
         table = self.read(w.as_file(events, (CYCLES.sample(5, A) + INSTRUCTIONS.sample(5, A)) * 200))
         self.assertEqual(totals(table)[2], ("branch-misses", 0, 0))
         self.assertEqual((table["total"]["cpi"], table["total"]["branch_mpki"]), (1, None))
-        self.assertIn("branch-misses has no samples", warnings(table))
+        self.assertIn("branch-misses is unknown", warnings(table))
 
     def test_shares_that_are_not_of_time_say_so(self):
         faults = Event("page-faults", 2, id=2, type=w.SOFTWARE)

@@ -181,6 +181,12 @@ class Endings(Attached):
         self.target.wait()
         self.assertSpells(row(self.finish(), function="parent_work"))
 
+    def test_a_profile_says_if_it_is_unfinished(self):
+        self.work()
+        self.assertIn("still running", " ".join(report(self.saved)["warnings"]))
+        self.release_target()
+        self.assertNotIn("still running", " ".join(self.finish()["warnings"]))
+
     def test_target_is_a_zombie_already(self):
         self.stage("work-then-wait")
         self.target.kill()

@@ -1,27 +1,32 @@
-"""Checks a long live run against a churning target for leaks: soak.py MINUTES."""
+"""Leaves the live screen on a churning target, and checks it for leaks: soak.py MINUTES."""
 
 import os
-import signal
+import pty
+import select
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness import IPCPROF, SCRATCH, build, report, row
 
-READINGS = 200
 PARTS = 10
+READINGS_PER_PART = 20
 # How far the last part may exceed the highest part of the first half.
 ALLOWANCE = {"memory, MiB": 4, "descriptors": 4, "mappings": 400, "threads": 1, "children": 1}
+NEXT_VIEW, QUIT = b"\t", b"q"
+
+Figures = dict[str, float]
 
 
-def children(pid):
-    lists = (path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-    return [child for text in lists for child in text.split()]
+def children(pid: int) -> list[str]:
+    listing = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True)
+    return listing.stdout.split()
 
 
-def measure(pid):
+def measure(pid: int) -> Figures:
     folder = Path(f"/proc/{pid}")
     status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
     return {
@@ -33,32 +38,43 @@ def measure(pid):
     }
 
 
-def watch(profiler, minutes):
+def discard_output(terminal: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        if select.select([terminal], [], [], left)[0]:
+            os.read(terminal, 1 << 16)
+
+
+def watch(profiler: subprocess.Popen, terminal: int, minutes: float) -> Iterator[Figures]:
     """The median of each figure in each part of the run."""
     print("| minute |", " | ".join(ALLOWANCE), "|\n|" + "---|" * (len(ALLOWANCE) + 1))
     for part in range(1, PARTS + 1):
         readings = []
-        for _ in range(READINGS // PARTS):
-            time.sleep(minutes * 60 / READINGS)
+        for _ in range(READINGS_PER_PART):
+            discard_output(terminal, minutes * 60 / (PARTS * READINGS_PER_PART))
             if profiler.poll() is not None:
                 sys.exit(f"ipcprof ended early, with status {profiler.returncode}")
             readings.append(measure(profiler.pid))
+            os.write(terminal, NEXT_VIEW)
         medians = {name: statistics.median(r[name] for r in readings) for name in ALLOWANCE}
         print(f"| {minutes * part / PARTS:g} |", " | ".join(f"{m:.1f}" for m in medians.values()),
               "|", flush=True)
         yield medians
 
 
-def run(minutes, saved):
+def run(minutes: float, saved: Path) -> list[Figures]:
     libraries = [build("lifecycle_part.c", "-shared", "-fPIC", f"-DWORK={name}_work")
                  for name in ("first", "other", "passing")]
     target = subprocess.Popen([build("lifecycle.c", "-ldl"), "churn", SCRATCH, *libraries],
                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-    profiler = subprocess.Popen([IPCPROF, "record", "-g", "-o", saved, "-p", str(target.pid)])
+    terminal, screen = pty.openpty()
+    profiler = subprocess.Popen([IPCPROF, "-g", "--save", saved, "-p", str(target.pid)],
+                                stdin=screen, stdout=screen, env={**os.environ, "TERM": "xterm"})
     try:
-        parts = list(watch(profiler, minutes))
-        profiler.send_signal(signal.SIGINT)
-        if profiler.wait() != 0 or target.poll() is not None:
+        parts = list(watch(profiler, terminal, minutes))
+        os.write(terminal, QUIT)
+        discard_output(terminal, 1)
+        if profiler.wait(timeout=60) != 0 or target.poll() is not None:
             sys.exit(f"ipcprof's status is {profiler.returncode}, the target's {target.returncode}")
         return parts
     finally:
@@ -66,13 +82,14 @@ def run(minutes, saved):
         target.kill()
 
 
-def main(minutes):
+def main(minutes: float) -> None:
     saved = SCRATCH / "soak.db"
     parts = run(minutes, saved)
     table = report(saved)
     for function in ("old_work", "brief_work", "child_work", "first_work", "other_work"):
         row(table, function=function)
     print(f"\n{table['method']}: {table['total']['samples']} samples, {table['lost']} lost,",
+          f"CPI for {table['total']['coverage'] or 0:.0%} of the time,",
           f"{len(report(saved, '--by', 'thread')['rows'])} thread rows,",
           f"{len(report(saved, '--by', 'module')['rows'])} modules,",
           f"{saved.stat().st_size / 1e6:.1f} MB saved")
