@@ -18,7 +18,7 @@ static const GOptionEntry own_options[] = {
     {"fail-above", 0, 0, G_OPTION_ARG_STRING, &fail_above_text,
      "Exit with 3 if NEW is slower by more than this and the noise", "PERCENT"},
     {"noise", 0, 0, G_OPTION_ARG_STRING, &noise_text,
-     "How much two runs of one program differ here (8)", "PERCENT"},
+     "How much two runs of one program differ on this machine", "PERCENT"},
     {0},
 };
 
@@ -43,7 +43,7 @@ static bool read_sort(MetricId metric, Quantity *sort, GError **error)
 
 static bool read_request(const Options *options, Request *request, GError **error)
 {
-    *request = (Request){INFINITY, DIFF_DEFAULT_NOISE, .write = diff_writer(options->format->name)};
+    *request = (Request){INFINITY, NAN, .write = diff_writer(options->format->name)};
     if (g_strv_length(options->arguments) != SIDE_COUNT)
         return fail_as(error, ERROR_USAGE, "diff needs two profiles, the old one first");
     if (!diff_supports(options->by))

@@ -1,18 +1,17 @@
 #include "reports/diff/diff.h"
 
 #include "reports/diff/match.h"
+#include "reports/diff/noise.h"
 #include "symbolize/error.h"
 
 #include <math.h>
 
-/* Noise is this many standard deviations of sampling: of hundreds of rows, 95% would flag dozens.
- */
+/* Standard deviations of sampling. Of hundreds of rows, a 95% test would flag dozens. */
 #define DEVIATIONS 3.0
 #define DEVIATIONS_95 1.96
 /* Starting a process and faulting its pages in varies by this much, however short the run. */
 #define START_NOISE_SECONDS 0.005
-/* The instructions of the same work vary far less than its time: by this part of the run's noise.
- */
+/* The instructions of the same work vary far less than its time: by this part of its noise. */
 #define INSTRUCTION_NOISE_PART 0.25
 
 typedef struct {
@@ -23,7 +22,7 @@ typedef struct {
 
 typedef struct {
     Scale scales[SIDE_COUNT];
-    double run_noise;
+    RunNoise noise;
     double start_noise; /* as a part of the old run */
     bool per_second;
 } Comparison;
@@ -42,7 +41,8 @@ static double time_variance(const Scale *scale, const Row *row)
     return square(per_sample) * (share * total->samples * fmax(1 - share, 0) + 1);
 }
 
-static Delta compare_time(const Comparison *comparison, Row *const rows[SIDE_COUNT])
+static Delta compare_time(const Comparison *comparison, Row *const rows[SIDE_COUNT],
+                          const Delta *instructions)
 {
     Delta delta = {0};
     double variance = 0;
@@ -52,8 +52,11 @@ static Delta compare_time(const Comparison *comparison, Row *const rows[SIDE_COU
         variance += time_variance(scale, rows[side]);
     }
     double old = delta.value[OLD], difference = delta.value[NEW] - old;
-    double noise = sqrt(square(DEVIATIONS) * variance + square(comparison->run_noise * old) +
-                        square(comparison->start_noise * old));
+    bool is_confirmed = instructions->significant && instructions->change * difference > 0;
+    double run_noise = is_confirmed ? comparison->noise.confirmed : comparison->noise.unconfirmed;
+    double noise =
+        sqrt(square(DEVIATIONS) * variance + square(run_noise * fmin(old, delta.value[NEW])) +
+             square(comparison->start_noise * old));
     delta.change = old > 0 ? difference / old : NAN;
     delta.noise = old > 0 ? noise / old : NAN;
     delta.significant = fabs(difference) > noise;
@@ -84,7 +87,7 @@ static const char *remark_on(const Comparison *comparison, const DiffRow *row)
 {
     const Delta *time = &row->deltas[QUANTITY_TIME], *cpi = &row->deltas[QUANTITY_CPI];
     if (comparison->per_second || !time->significant ||
-        !(fabs(cpi->change) > comparison->run_noise))
+        !(fabs(cpi->change) > comparison->noise.confirmed))
         return NULL;
     if (time->change < 0 && cpi->change > 0)
         return "CPI got worse, yet it is faster: it runs fewer instructions, each of which does "
@@ -99,15 +102,16 @@ static DiffRow compare(const Comparison *comparison, const Match *match)
     g_autoptr(Row) old = row_new(comparison->scales[OLD].analysis, &match->cost[OLD]);
     g_autoptr(Row) new = row_new(comparison->scales[NEW].analysis, &match->cost[NEW]);
     Row *const rows[SIDE_COUNT] = {old, new};
-    double noise = comparison->run_noise;
+    RunNoise noise = comparison->noise;
+    Delta instructions = compare_metric(
+        comparison, rows, METRIC_INSTRUCTIONS,
+        comparison->per_second ? noise.unconfirmed : noise.confirmed * INSTRUCTION_NOISE_PART);
     DiffRow row = {
         .named = {match->named[OLD], match->named[NEW]},
         .share = {old->values[METRIC_SHARE], new->values[METRIC_SHARE]},
-        .deltas[QUANTITY_TIME] = compare_time(comparison, rows),
-        .deltas[QUANTITY_INSTRUCTIONS] =
-            compare_metric(comparison, rows, METRIC_INSTRUCTIONS,
-                           comparison->per_second ? noise : noise * INSTRUCTION_NOISE_PART),
-        .deltas[QUANTITY_CPI] = compare_metric(comparison, rows, METRIC_CPI, noise),
+        .deltas[QUANTITY_TIME] = compare_time(comparison, rows, &instructions),
+        .deltas[QUANTITY_INSTRUCTIONS] = instructions,
+        .deltas[QUANTITY_CPI] = compare_metric(comparison, rows, METRIC_CPI, noise.unconfirmed),
     };
     row.remark = remark_on(comparison, &row);
     return row;
@@ -130,9 +134,9 @@ static const char *common_unit(const Analysis *old, const Analysis *new)
     return g_strcmp0(first_event(old), first_event(new)) == 0 ? "events" : NULL;
 }
 
-static Comparison comparison_of(const Diff *diff, double run_noise)
+static Comparison comparison_of(const Diff *diff, RunNoise noise)
 {
-    Comparison comparison = {.run_noise = run_noise, .per_second = diff->per_second};
+    Comparison comparison = {.noise = noise, .per_second = diff->per_second};
     bool in_seconds = g_str_equal(diff->unit, "seconds");
     for (Side side = OLD; side < SIDE_COUNT; side++) {
         const Analysis *analysis = diff->tables[side]->analysis;
@@ -185,8 +189,13 @@ Diff *diff_new(const Analysis *old, const Analysis *new, RowKind by, double run_
         .rows = g_array_new(FALSE, FALSE, sizeof(DiffRow)),
         .warnings = find_warnings(&old->info, &new->info),
     };
-    Comparison comparison = comparison_of(diff, run_noise);
+    RunNoise noise =
+        isnan(run_noise) ? run_noise_between(old, new) : (RunNoise){run_noise, run_noise, NULL};
+    Comparison comparison = comparison_of(diff, noise);
     diff->total = compare(&comparison, &(Match){.cost = {old->total.cost, new->total.cost}});
+    const Delta *judged = &diff->total.deltas[diff_criterion(diff)];
+    if (noise.reason && !judged->significant && fabs(judged->change) > noise.confirmed)
+        g_ptr_array_add(diff->warnings, (char *)noise.reason);
     g_autoptr(GPtrArray) matches = match_rows(diff->tables);
     for (guint i = 0; i < matches->len; i++) {
         const Match *match = matches->pdata[i];

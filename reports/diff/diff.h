@@ -5,9 +5,6 @@
 
 #include <stdio.h>
 
-/* How much the times of two runs of the same work differ, as a rule, on a quiet machine. */
-#define DIFF_DEFAULT_NOISE 0.08
-
 typedef enum {
     OLD,
     NEW,
@@ -47,7 +44,10 @@ typedef struct {
 
 bool diff_supports(RowKind by);
 
-/* `run_noise` is a fraction, like DIFF_DEFAULT_NOISE. Fails if the two have nothing in common. */
+/*
+ * `run_noise` is the fraction by which two runs of the same work differ, or NAN to judge that by
+ * noise.h. Fails if the two have nothing in common.
+ */
 Diff *diff_new(const Analysis *old, const Analysis *new, RowKind by, double run_noise,
                GError **error);
 void diff_free(Diff *diff);
