@@ -18,7 +18,7 @@ typedef struct {
     Query query;
     unsigned serial;
     bool periodic;
-    const Analysis *analysis; /* to use again, or NULL */
+    Catalog *catalog; /* to use again, or NULL; the page takes it */
     Page *page;
     uint64_t cpu_ns;
 } Build;
@@ -51,9 +51,7 @@ static void build_page(void *job)
 {
     Build *build = job;
     uint64_t before = thread_cpu_ns();
-    build->page = page_new(&build->query, build->analysis);
-    if (build->analysis)
-        analysis_unref(build->analysis);
+    build->page = page_new(&build->query, build->catalog);
     build->cpu_ns = thread_cpu_ns() - before;
 }
 
@@ -78,7 +76,7 @@ static void show_page(void *job)
     Screen *screen = build->screen;
     Schedule *schedule = &screen->schedule;
     *(build->periodic ? &schedule->refreshing : &schedule->answering) = false;
-    if (!build->analysis)
+    if (!build->catalog)
         plan_next(schedule, build->cpu_ns);
 
     Page *unused = build->page;
@@ -104,7 +102,7 @@ static void start_build(Screen *screen, bool periodic)
         .periodic = periodic,
     };
     if (!periodic && screen->page && query_same_scope(&screen->page->query, &build->query))
-        build->analysis = analysis_ref(screen->page->analysis);
+        build->catalog = catalog_ref(screen->page->catalog);
     *(periodic ? &schedule->refreshing : &schedule->answering) = true;
     worker_submit(screen->worker, build_page, show_page, build);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "reports/calls.h"
+#include "tui/catalog.h"
 #include "tui/keys.h"
 #include "tui/tui.h"
 
@@ -64,15 +65,16 @@ typedef struct {
 
 typedef struct {
     Query query;
-    const Analysis *analysis;
-    const Table *table; /* the view's first, or one without rows: the header shows its total */
+    Catalog *catalog;
+    const Analysis *analysis; /* the catalog's */
+    Table *table;       /* the header shows its total; it owns the rows that a view makes itself */
     RowKind by;         /* how the items' rows are labelled */
     GArray *items;      /* Item */
     guint start;        /* where the cursor begins */
     const char *empty;  /* what to say if there are no items; NULL for the usual */
     uint64_t known;     /* a bit for each MetricId that some item has */
     void *state;        /* the view's own */
-    GPtrArray *tables;  /* these two own what the items point to */
+    GPtrArray *indexes; /* of tables that are not the catalog's */
     GStringChunk *texts;
 } Page;
 
@@ -104,8 +106,8 @@ extern const View functions_view, lines_view, loops_view, instructions_view, thr
 /* The views that have a tab, in order, ended by NULL. The last is only for a launched command. */
 extern const View *const tab_views[];
 
-/* Analyses the profile anew if `analysis` is NULL. */
-Page *page_new(const Query *query, const Analysis *analysis);
+/* Takes the catalog. Without one, it analyses the profile anew. */
+Page *page_new(const Query *query, Catalog *catalog);
 void page_free(Page *page);
 
 /* Whether one analysis serves both. */
@@ -119,17 +121,10 @@ static inline Item *page_item(const Page *page, guint index)
 /* Copies the item and its text. */
 void page_add(Page *page, Item item);
 
-/* Takes the table, sorts it as the user asked, and returns it. */
-Table *page_keep_table(Page *page, Table *table);
-
-/* Whether the text, which may be NULL, holds what the user searches for. Capitals must match. */
-bool place_matches(const Place *place, const char *text);
-
-uint64_t key_mix(uint64_t key, uint64_t part);
-
 /* Helpers for views that list a table's rows; see view_table.c. */
 extern const Hint table_hints[];
-void page_add_row(Page *page, const Row *row, uint32_t depth); /* if it matches the search */
+GArray *page_choose_rows(Page *page, RowIndex *index); /* sorted and filtered as the user asked */
+void page_add_rows(Page *page, RowIndex *index);
 void table_view_build(Page *page);
 void table_view_draw(Screen *screen, Area area);
 

@@ -23,27 +23,27 @@ CallNode *page_call_tree(Page *page)
     return NULL;
 }
 
-static const GPtrArray *rows_of(Page *page, const CallNode *root, CallRelation relation)
+static RowIndex *rows_of(Page *page, const CallNode *root, CallRelation relation)
 {
     const Subject *subject = &page->query.place.subject;
     Table *table = calls_table_new(page->analysis, root, relation, subject->name, subject->module);
-    return page_keep_table(page, table)->rows;
+    RowIndex *index = row_index_new(table);
+    g_ptr_array_add(page->indexes, index);
+    return index;
 }
 
 static void build_all(Page *page)
 {
     g_autoptr(CallNode) root = page_call_tree(page);
-    const GPtrArray *rows = root ? rows_of(page, root, CALLS_ALL) : NULL;
-    for (guint i = 0; rows && i < rows->len; i++)
-        page_add_row(page, rows->pdata[i], 0);
+    if (root)
+        page_add_rows(page, rows_of(page, root, CALLS_ALL));
 }
 
-static void add_section(Page *page, const char *heading, const GPtrArray *rows)
+static void add_section(Page *page, const char *heading, RowIndex *rows)
 {
     guint first = page->items->len;
     page_add(page, (Item){.text = heading, .inert = true});
-    for (guint i = 0; i < rows->len; i++)
-        page_add_row(page, rows->pdata[i], 0);
+    page_add_rows(page, rows);
     for (guint i = first; i < page->items->len; i++) /* a function can be in several sections */
         page_item(page, i)->key = key_mix(page_item(page, i)->key, (uintptr_t)heading);
 }
@@ -63,7 +63,8 @@ static void build_one(Page *page)
     g_autoptr(CallNode) root = page_call_tree(page);
     if (!root)
         return;
-    const Row *row = find_subject(rows_of(page, root, CALLS_ALL), &page->query.place.subject);
+    const Row *row =
+        find_subject(rows_of(page, root, CALLS_ALL)->table->rows, &page->query.place.subject);
     if (!row) {
         page->empty = "This function is on no stack in this part of the profile.";
         return;

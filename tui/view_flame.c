@@ -101,13 +101,12 @@ static void build(Page *page)
     KeyedNode top = find_top(root, page->query.place.subject.node);
     g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(KeyedNode));
     page->state = g_array_new(FALSE, FALSE, sizeof(Box));
-    page_keep_table(page, table_new_empty(page->analysis, BY_FUNCTION));
     add_box(page, nodes, top, (Box){0, 1, NO_ITEM, NO_ITEM}, 0);
     for (guint i = 0; i < nodes->len && top.node->total.cycles > 0; i++)
         add_children(page, nodes, i, top.node->total.cycles);
     const Place *place = &page->query.place;
     for (guint i = nodes->len; *place->search && i-- > 0;) {
-        if (place_matches(place, page_item(page, i)->text))
+        if (text_matches(page_item(page, i)->text, place->search))
             page->start = i;
     }
 }
@@ -159,7 +158,7 @@ static void draw_box(Screen *screen, const Area *area, guint index)
     int cells = cell_of(box->right, area->width) - cell_of(box->left, area->width);
     Pen pen = pen_take(&line, MAX(cells, index == place->cursor));
     pen.selected = index == place->cursor;
-    bool faded = *place->search && !place_matches(place, item->text);
+    bool faded = *place->search && !text_matches(item->text, place->search);
     Style style = faded ? STYLE_FAINT : heat_style(palette, item->row);
     pen_text(&pen, style, look_glyph(pen.look, "▏", "|"));
     pen_label(&pen, style, item->text);

@@ -45,7 +45,7 @@ static uint32_t next_match(const Place *place, const Listing *listing, uint32_t 
     gint64 count = listing->entries->len;
     for (gint64 tried = 1; *place->search && tried <= count; tried++) {
         uint32_t index = (from + count + tried * step) % count;
-        if (place_matches(place, listing_at(listing, index)->text))
+        if (text_matches(listing_at(listing, index)->text, place->search))
             return index;
     }
     return LISTING_NONE;
@@ -97,7 +97,7 @@ static const MetricId *columns(const Page *page)
 
 static Style entry_style(const Place *place, const Listing *listing, const ListingEntry *entry)
 {
-    if (*place->search && place_matches(place, entry->text))
+    if (*place->search && text_matches(entry->text, place->search))
         return STYLE_BADGE;
     if (entry->kind == ENTRY_HEADING ||
         (entry->kind == ENTRY_SOURCE && listing->mode == LISTING_ASSEMBLY))

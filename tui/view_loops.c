@@ -13,23 +13,34 @@ static const FlowLoop *parent_of(const Row *row)
     return parent == FLOW_NONE ? NULL : &row->owner->flow->loops[parent];
 }
 
-static void build(Page *page)
+static void add_nested(Page *page, RowIndex *loops)
 {
-    const Table *table = page_keep_table(page, table_new(page->analysis, BY_LOOP));
-    g_autoptr(GHashTable) children = g_hash_table_new(NULL, NULL); /* loop -> GSList of Row */
-    for (guint i = table->rows->len; i-- > 0;) {
-        gpointer parent = (gpointer)parent_of(table->rows->pdata[i]);
+    g_autoptr(GArray) rows = page_choose_rows(page, loops);
+    g_autoptr(GHashTable) children = g_hash_table_new(NULL, NULL); /* loop -> GSList of KeyedRow */
+    for (guint i = rows->len; i-- > 0;) {
+        KeyedRow *keyed = &g_array_index(rows, KeyedRow, i);
+        gpointer parent = (gpointer)parent_of(keyed->row);
         GSList *siblings = g_hash_table_lookup(children, parent);
-        g_hash_table_insert(children, parent, g_slist_prepend(siblings, table->rows->pdata[i]));
+        g_hash_table_insert(children, parent, g_slist_prepend(siblings, keyed));
     }
     /* A parent's samples include its children's, so every row is reached. */
     for (GSList *pending = g_hash_table_lookup(children, NULL); pending;) {
-        const Row *row = pending->data;
-        page_add_row(page, row, *page->query.place.search ? 0 : loop_of(row)->depth);
-        pending = g_slist_concat(g_hash_table_lookup(children, loop_of(row)),
+        const KeyedRow *keyed = pending->data;
+        const FlowLoop *loop = loop_of(keyed->row);
+        page_add(page, (Item){.key = keyed->key, .row = keyed->row, .depth = loop->depth});
+        pending = g_slist_concat(g_hash_table_lookup(children, loop),
                                  g_slist_delete_link(pending, pending));
     }
-    if (!table->rows->len)
+}
+
+static void build(Page *page)
+{
+    RowIndex *loops = catalog_rows(page->catalog, BY_LOOP);
+    if (*page->query.place.search)
+        page_add_rows(page, loops);
+    else
+        add_nested(page, loops);
+    if (!loops->table->rows->len)
         page->empty = "No loop has samples, or the profile holds no code to find loops in.";
 }
 

@@ -12,8 +12,7 @@ static void add_run(Page *page)
 {
     const Analysis *analysis = page->analysis;
     g_autofree char *method = label_method(analysis);
-    g_autoptr(GPtrArray) facts =
-        label_run_facts(page_keep_table(page, table_new_empty(analysis, BY_FUNCTION)));
+    g_autoptr(GPtrArray) facts = label_run_facts(page->table);
     g_ptr_array_add(facts, NULL);
     g_autofree char *all = g_strjoinv("; ", (char **)facts->pdata);
     page_add_heading(page, "Run");

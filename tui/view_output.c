@@ -41,7 +41,7 @@ static void build(Page *page)
         const char *newline = memchr(text + start, '\n', size - start);
         end = newline ? (size_t)(newline - text) : size;
         g_autofree char *line = plain_line(text + start, text + end);
-        if (place_matches(&page->query.place, line))
+        if (text_matches(line, page->query.place.search))
             page_add(page, (Item){.key = offset + start, .text = line});
     }
     page->start = MAX(page->items->len, 1) - 1;

@@ -14,46 +14,31 @@ static const Hint zoom_hints[] = {
     {ACTION_SEARCH, "filter"}, {ACTION_NONE, NULL},
 };
 
-/* Made of what the profile owns, because that outlives the analysis. */
-static uint64_t row_key(const Row *row, RowKind by)
-{
-    if (by == BY_TIME)
-        return row->from_ns;
-    if (by == BY_THREAD)
-        return key_mix(key_mix(row->thread->pid, row->thread->tid), (uintptr_t)row->thread->name);
-    uint64_t key = key_mix((uintptr_t)row->module, (uintptr_t)row->function);
-    if (!row->hottest || !row->owner)
-        return key;
-    key = key_mix(key_mix(key, (uintptr_t)row->owner->function), row->loop);
-    if (by == BY_LINE)
-        return key_mix(key_mix(key, (uintptr_t)row->file), row->line);
-    return by == BY_INSTRUCTION ? key_mix(key, row->hottest->address) : key;
-}
-
-static bool row_matches(const Page *page, const Row *row)
+GArray *page_choose_rows(Page *page, RowIndex *index)
 {
     const Place *place = &page->query.place;
-    if (!*place->search)
-        return true;
-    g_autofree char *name = label_name(row, page->by);
-    g_autofree char *where = label_place(row, page->by);
-    const char *slash = row->module ? strrchr(row->module, '/') : NULL;
-    return place_matches(place, name) || place_matches(place, where) ||
-           place_matches(place, row->function) ||
-           place_matches(place, slash ? slash + 1 : row->module);
+    page->known |= index->known;
+    return row_index_choose(
+        index, (RowChoice){.sorted = place->view->sortable && place->sort != place->view->sort,
+                           .sort = place->sort,
+                           .reversed = place->reversed,
+                           .search = place->search});
 }
 
-void page_add_row(Page *page, const Row *row, uint32_t depth)
+void page_add_rows(Page *page, RowIndex *index)
 {
-    if (row_matches(page, row))
-        page_add(page, (Item){.key = row_key(row, page->by), .row = row, .depth = depth});
+    g_autoptr(GArray) rows = page_choose_rows(page, index);
+    guint first = page->items->len;
+    g_array_set_size(page->items, first + rows->len);
+    for (guint i = 0; i < rows->len; i++) {
+        KeyedRow keyed = g_array_index(rows, KeyedRow, i);
+        *page_item(page, first + i) = (Item){.key = keyed.key, .row = keyed.row};
+    }
 }
 
 void table_view_build(Page *page)
 {
-    const Table *table = page_keep_table(page, table_new(page->analysis, page->by));
-    for (guint i = 0; i < table->rows->len; i++)
-        page_add_row(page, table->rows->pdata[i], 0);
+    page_add_rows(page, catalog_rows(page->catalog, page->by));
 }
 
 static void draw_row(Screen *screen, guint index, Pen *pen)

@@ -24,7 +24,8 @@ void page_add_heading(Page *page, const char *heading)
 
 void page_add_paragraph(Page *page, Style style, const char *term, const char *text)
 {
-    if (!place_matches(&page->query.place, term) && !place_matches(&page->query.place, text))
+    if (!text_matches(term, page->query.place.search) &&
+        !text_matches(text, page->query.place.search))
         return;
     int indent = term ? MAX(TERM_CELLS, text_cells(term) + 1) : 0;
     int width = MIN(page->query.width, WIDEST_PARAGRAPH) - indent - 3;

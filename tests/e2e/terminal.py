@@ -49,6 +49,11 @@ class Terminal:
     def resize(self, width, height):
         self.tmux("resize-window", "-x", width, "-y", height)
 
+    def size(self):
+        """What a program sees, which follows resize() with some delay."""
+        lines, columns = subprocess.check_output(["stty", "-F", self.ask("pane_tty"), "size"]).split()
+        return int(columns), int(lines)
+
     def text(self, *options):
         return self.tmux("capture-pane", "-p", *options)
 

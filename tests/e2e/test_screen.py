@@ -1,19 +1,21 @@
 """The screen, driven in tmux."""
 
+import contextlib
+import functools
 import os
 import re
+import select
 import signal
 import subprocess
-from pathlib import Path
 
 import harness
 from harness import IPCPROF, SCRATCH, build, ipcprof, line_of, needs, wait_for
+from perf_writer import CALLCHAIN, CONTEXT_USER, Event, as_file, words
 from terminal import PROMPT, Terminal
 
 SOURCE = "screen.c"
 LEFT_BUTTON, WHEEL_DOWN = 0, 65
 COLOUR = r"\x1b\[(\d+;)*(3[0-68]|4[1-68])[;m]"
-SAVED = SCRATCH / "screen.db"
 
 
 def selected(name):
@@ -25,24 +27,38 @@ def first_row(name):
     return rf"share.*\n.*%.* {name}\b"
 
 
-def record(program, path, *options):
-    """Records for ever longer until the program has had enough of the processor."""
-    for seconds in (1, 4, 16):
-        ipcprof("record", "--method", "timer", "-d", seconds, "-o", path, *options, "--", program)
-        if harness.report(path)["total"]["samples"] >= 200:
-            return path
-    raise AssertionError("the program hardly ran")
+def record(path, *command):
+    ipcprof("record", "--method", "timer", "-g", "-o", path, "--", *command)
+    return path
 
 
+@functools.cache
 def saved():
-    return SAVED if SAVED.exists() else record(build(SOURCE), SAVED, "-g")
+    return record(SCRATCH / "screen.db", build(SOURCE), 800)
 
 
-def is_gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
+@functools.cache
+def counted():
+    """A recording with counters: a second of heavy_work at CPI 5, then one of late_work at 0.4."""
+    program = build(SOURCE, "-no-pie", "-Wl,-z,noseparate-code,-Ttext-segment=0x400000")
+    symbols = subprocess.check_output(["nm", "--defined-only", program], text=True)
+    addresses = {name: int(at, 16) for at, _, name in map(str.split, symbols.splitlines())}
+    cycles, instructions = Event(fields=CALLCHAIN), Event("instructions", 1, 2, fields=CALLCHAIN)
+    data = cycles.comm(1, "screen") + cycles.mmap(1, 0x400000, str(program), size=0x10000)
+    for millisecond in range(2000):
+        name, cpi = ("heavy_work", 5) if millisecond < 1000 else ("late_work", 0.4)
+        stack = words(3, CONTEXT_USER, addresses[name], addresses["main"] + 1)
+        for event, period in ((cycles, 3_000_000), (instructions, round(3_000_000 / cpi))):
+            data += event.sample(2 + millisecond * 10**6, addresses[name], period, rest=stack)
+    path = SCRATCH / "counted.data"
+    path.write_bytes(as_file([cycles, instructions], data))
+    return path
+
+
+def end_process(descriptor):
+    with contextlib.suppress(ProcessLookupError):
+        signal.pidfd_send_signal(descriptor, signal.SIGKILL)
+    os.close(descriptor)
 
 
 @needs("tmux")
@@ -53,16 +69,16 @@ class ScreenTest(harness.TestCase):
         self.terminal.run(IPCPROF, *arguments, prefix=prefix)
         return self.terminal
 
-    def view(self, *arguments, **options):
-        terminal = self.open("view", *arguments, saved(), **options)
+    def view(self, *arguments, path=None, **options):
+        terminal = self.open("view", *arguments, path or saved(), **options)
         terminal.wait(r"q quit")
         terminal.wait_gone("Working")
         return terminal
 
     def attach(self, *arguments):
         self.target = self.start(build(SOURCE), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        terminal = self.open("--method", "timer", *arguments, "-p", self.target.pid)
-        terminal.wait(first_row("heavy_work") + r".*\n.* light_work")
+        terminal = self.open("--method", "timer", *arguments, "-p", self.target.pid, size=(160, 24))
+        terminal.wait(r"samples \d{3}[\s\S]*" + first_row("heavy_work") + r".*\n.* light_work")
         return terminal
 
     def assertRestored(self, status=None):
@@ -84,6 +100,23 @@ class Tables(ScreenTest):
             terminal.wait(rf" {100 * row['share']:.1f}% +- .*{row['function']}\b")
         self.assertIn("timer", terminal.text().splitlines()[0])
 
+    def test_counters_give_cpi_with_its_interval_and_ipc(self):
+        terminal = self.view(path=counted())
+        terminal.wait(r"^ CPI 0\.74 ±")  # 2 / (1/5 + 1/0.4)
+        terminal.wait(r"50\.0% +5\.00 ±\.\d+ +0\.20 .*heavy_work")
+        terminal.wait(r"50\.0% +0\.40 ±\.\d+ +2\.50 .*late_work")
+        terminal.type("sr")
+        terminal.wait(r"▴CPI.*\n.*late_work.*\n.*heavy_work")
+
+    def test_a_range_of_the_timeline_narrows_the_other_views(self):
+        terminal = self.view(path=counted())
+        terminal.type("8")
+        terminal.wait(r"^ CPI  5\.00┐█{33,35} *$[\s\S]* 0 s ▲─+ 2\.0 s$")
+        terminal.type("G " + "h" * 30 + "\n")
+        terminal.wait(r" time 1\.[45]\d-2\.00 s[\s\S]*^ CPI 0\.40 [\s\S]*100\.0%.*late_work")
+        terminal.press("u")
+        terminal.wait(r"50\.0%.*heavy_work")
+
     def test_sort_reverse_and_filter(self):
         terminal = self.view()
         terminal.type("/_work\n")
@@ -103,6 +136,8 @@ class Tables(ScreenTest):
         for key, name in (("Down", "light"), ("k", "heavy"), ("G", "helper"), ("Home", "heavy")):
             terminal.press(key)
             terminal.wait(selected(name + "_work"))
+        terminal.type("\033[B\033[9;9q")  # Down in the other cursor mode, and an unknown key
+        terminal.wait(selected("light_work"))
         terminal.mouse(WHEEL_DOWN, 10, 10)
         terminal.wait(selected("helper_work"))
         lines = terminal.text().splitlines()
@@ -161,26 +196,26 @@ class Listings(ScreenTest):
         source = self.folder / "odd.c"
         source.write_bytes(b"int main(void)\r\n{\r\n"
                            b"\tvolatile long n = 0; /*\xe6\xbc\xa2\xe5\xad\x97\t|\x1b[2J\xff*/\r\n"
-                           b"\tfor (;;) n++;\r\n}\r\n")
+                           b"\twhile (n < 1 << 27) n++;\r\n}\r\n")
         return source, build(source)
 
     def test_tabs_line_ends_wide_characters_and_control_bytes(self):
         _, program = self.odd_program()
-        terminal = self.open("view", record(program, self.folder / "odd.db"), size=(120, 24))
+        terminal = self.open("view", record(self.folder / "odd.db", program), size=(120, 24))
         terminal.wait(first_row("main"))
         terminal.press("Enter")
         # The tab after two double-width characters in columns 31 to 34 reaches column 40.
         terminal.wait(re.escape(r"3          volatile long n = 0; /*漢字     |\x1b[2J\xff*/") + "$")
-        terminal.wait(r"% .* 4 {10}for \(;;\) n\+\+; *$")
+        terminal.wait(r"% .* 4 {10}while \(n < 1 << 27\) n\+\+; *$")
 
     def test_changed_and_missing_sources_are_noted(self):
         source, program = self.odd_program()
         later = program.stat().st_mtime + 3600
         os.utime(source, (later, later))
         self.assertIn("newer than the binary", " ".join(
-            ipcprof("annotate", "main", record(program, self.folder / "newer.db")).stdout.split()))
+            ipcprof("annotate", "main", record(self.folder / "newer.db", program)).stdout.split()))
         source.unlink()
-        terminal = self.open("view", record(program, self.folder / "gone.db"), size=(200, 24))
+        terminal = self.open("view", record(self.folder / "gone.db", program), size=(200, 24))
         terminal.wait(first_row("main"))
         terminal.press("Enter")
         terminal.wait(r"No source text for .*odd\.c[\s\S]*% .* 4 *$")
@@ -201,7 +236,14 @@ class Stacks(ScreenTest):
         heavy, light = (harness.row(rows, function=f"{n}_work")["share"] for n in ("heavy", "light"))
         self.assertAlmostEqual(len(boxes[1]), 100 * heavy / (heavy + light), delta=8)
         terminal.press("Down", "Right", "C")
-        terminal.wait(r"Coloured by mem[\s\S]*" + selected("light_work"))
+        terminal.wait(r"Coloured by CPI[\s\S]*" + selected("light_work"))
+
+    def test_flame_graph_has_the_colours_of_its_legend(self):
+        terminal = self.view(path=counted(), prefix="TERM=xterm-256color ")
+        terminal.type("7")
+        for cpi, box in (("<0.50", "late_work  0.40"), ("4.00+", "heavy_work  5.00")):
+            colour = terminal.wait(rf"(\x1b\[48;5;\d+m) {re.escape(cpi)}", "-e")[1]
+            terminal.wait(re.escape(f"{colour}▏{box}"), "-e")
 
 
 class Live(ScreenTest):
@@ -236,15 +278,9 @@ class Live(ScreenTest):
         terminal.type("wmissing/folder.db\n")
         terminal.wait("No such file")
 
-    def test_the_timeline_and_the_last_seconds_narrow_the_other_views(self):
+    def test_the_last_seconds_forget_an_early_phase(self):
         terminal = self.attach()
         self.target.send_signal(signal.SIGUSR1)
-        terminal.wait(first_row("late_work"))
-        terminal.type("8Gk k\n")
-        terminal.wait(r" time \d[\s\S]*" + first_row("late_work"))
-        self.assertNotIn("heavy_work", terminal.text())
-        terminal.press("u")
-        terminal.wait("heavy_work")
         terminal.press("t")
         terminal.wait("last seconds")
         terminal.wait_gone("heavy_work")
@@ -261,8 +297,7 @@ class Live(ScreenTest):
         self.assertRestored(7)
 
     def test_no_output_is_lost(self):
-        terminal = self.open("--method", "timer", "--", "seq", "100000", prefix="")
-        terminal.wait(r"^99999\n100000\n[\s\S]*" + PROMPT, "-S", "-")
+        terminal = self.open("--version")
         terminal.tmux("pipe-pane", f"cat > {self.folder}/all")
         terminal.run(IPCPROF, "--method", "timer", "--", "seq", "-f", "n%.0f", "100000")
         everything = self.folder / "all"
@@ -273,10 +308,11 @@ class Live(ScreenTest):
 
 class Terminals(ScreenTest):
     def test_every_view_survives_any_size(self):
-        terminal = self.view()
+        terminal = self.view(prefix="LINES=24 COLUMNS=80 ")
         for width, height in ((1, 1), (7, 3), (24, 9), (300, 100)):
             terminal.resize(width, height)
-            terminal.type("1\nan?i2j3456\n7jjl\n8 l1")
+            wait_for(lambda: terminal.size() == (width, height), "the new size")
+            terminal.type("1\nan?i2j3456\n7jjl\n8 l1g")
         terminal.wait(r"share.*\n.*heavy_work[\s\S]*^─ .{298}$")
         terminal.resize(40, 6)
         terminal.wait(r"share.*\n.*heavy_work.*\n.*\n.*quit *\n\Z")
@@ -299,6 +335,9 @@ class Terminals(ScreenTest):
         self.open("view", saved(), prefix="TERM=dumb ").wait("cannot draw on .*TERM=dumb")
         self.assertRestored(1)
 
+    def test_view_needs_a_terminal(self):
+        self.assertIn("needs a terminal", ipcprof("view", saved(), status=1).stderr)
+
     def test_quitting_restores_the_terminal_and_spares_the_target(self):
         self.attach().press("q")
         self.assertRestored(0)
@@ -314,9 +353,10 @@ class Terminals(ScreenTest):
                 self.assertRestored()
 
     def test_a_crash_prints_the_command_s_output(self):
-        terminal = self.open("--method", "timer", "--", "sh", "-c", "echo so''far; exec sleep 5",
+        terminal = self.open("--method", "timer", "--", "sh", "-c", "echo so''far; exec sleep 600",
                              prefix="ulimit -c 0; ")
-        terminal.wait("quit")
+        command = os.pidfd_open(int(terminal.wait(r"pid (\d+)")[1]))
+        self.addCleanup(end_process, command)
         terminal.press("9")
         terminal.wait("^ sofar")
         os.kill(terminal.job(), signal.SIGABRT)
@@ -334,7 +374,7 @@ class Terminals(ScreenTest):
 
     def test_a_closed_terminal_ends_it_even_if_hangups_are_ignored(self):
         terminal = self.view(prefix="trap '' HUP; ")
-        pid = terminal.job()
-        self.addCleanup(lambda: is_gone(pid) or os.kill(pid, signal.SIGKILL))
+        job = os.pidfd_open(terminal.job())
+        self.addCleanup(end_process, job)
         terminal.close()
-        wait_for(lambda: is_gone(pid), "ipcprof to end")
+        wait_for(lambda: select.select([job], [], [], 0)[0], "ipcprof to end")

@@ -1,18 +1,22 @@
 /*
- * For the screen's tests. The main thread splits its time 3:1 between two functions until SIGUSR1,
- * then runs a third alone; SIGUSR2 ends the program. A helper thread has a hostile name.
+ * For the screen's tests.   usage: screen [CPU_MILLISECONDS]
+ * Three functions share the time 12:4:1, the last in a thread with a hostile name. After SIGUSR1 a
+ * fourth runs alone, and SIGUSR2 ends the program.
  */
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <unistd.h>
+#include <stdlib.h>
+#include <time.h>
 
 #define ROUNDS 200000
 #define KEEP __attribute__((noinline))
 
 static volatile sig_atomic_t phase;
 static volatile uint64_t sink = 1;
+static sem_t helper_turn;
 
 static inline __attribute__((always_inline)) uint64_t scramble(uint64_t value)
 {
@@ -35,7 +39,7 @@ KEEP static void heavy_work(void)
     {                                         \
         uint64_t value = sink;                \
         for (int i = 0; i < ROUNDS; i++)      \
-            value = scramble(value + offset); \
+            value = scramble(value + (offset)); \
         sink = value;                         \
     }
 
@@ -43,11 +47,15 @@ WORK(light_work, 1)
 WORK(late_work, 2)
 WORK(helper_work, 3)
 
-KEEP static void early_phase(void)
+KEEP static void early_phase(long milliseconds)
 {
-    while (!phase) {
+    for (unsigned turn = 0; !phase; turn++) {
         heavy_work();
         light_work();
+        if (turn % 4 == 0)
+            sem_post(&helper_turn);
+        if (milliseconds && clock() / (CLOCKS_PER_SEC / 1000) > milliseconds)
+            exit(0);
     }
 }
 
@@ -55,8 +63,8 @@ static void *help(void *unused)
 {
     pthread_setname_np(pthread_self(), "\033[31m<b>%s");
     while (!phase) {
-        helper_work();
-        usleep(20000);
+        if (sem_wait(&helper_turn) == 0)
+            helper_work();
     }
     return unused;
 }
@@ -66,14 +74,15 @@ static void on_signal(int number)
     phase = number;
 }
 
-int main(void)
+int main(int count, char **words)
 {
     signal(SIGUSR1, on_signal);
     signal(SIGUSR2, on_signal);
+    sem_init(&helper_turn, 0, 0);
     pthread_t helper;
     pthread_create(&helper, NULL, help, NULL);
     printf("started \033[1min bold\033[0m\n");
-    early_phase();
+    early_phase(count > 1 ? strtol(words[1], NULL, 10) : 0);
     while (phase != SIGUSR2)
         late_work();
     fprintf(stderr, "last words\n");
