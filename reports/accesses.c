@@ -163,6 +163,14 @@ AccessSummary access_summarize(const Analysis *analysis, const InstructionCost *
     return summary;
 }
 
+MemoryLevel access_last_cache(const Analysis *analysis)
+{
+    MemoryLevel last = LEVEL_L3;
+    while (last > LEVEL_L1 && analysis->info.machine.cache_bytes[last] <= 0)
+        last--;
+    return last;
+}
+
 bool access_is_stream(const AccessSummary *access)
 {
     return access->pattern == PATTERN_SEQUENTIAL ||
@@ -199,17 +207,15 @@ static char *target_phrase(const AccessSummary *access)
     return g_strjoin(" ", "the", access_region_name(access->region), access->region_name, NULL);
 }
 
-static void append_cache(GString *text, const AccessSummary *access, const Machine *machine)
+static void append_cache(GString *text, const AccessSummary *access, const Analysis *analysis)
 {
     if (access->level < LEVEL_DRAM)
         g_string_append_printf(text, " (fits %s)", memory_level_name(access->level));
     if (access->level != LEVEL_DRAM)
         return;
-    MemoryLevel last = LEVEL_L3;
-    while (last > LEVEL_L1 && machine->cache_bytes[last] <= 0)
-        last--;
+    MemoryLevel last = access_last_cache(analysis);
     g_string_append_printf(text, " (%s holds %s)", memory_level_name(last),
-                           bytes_figure(machine->cache_bytes[last]).text);
+                           bytes_figure(analysis->info.machine.cache_bytes[last]).text);
 }
 
 char *access_extent(const Analysis *analysis, const AccessSummary *access)
@@ -221,7 +227,7 @@ char *access_extent(const Analysis *analysis, const AccessSummary *access)
     g_string_append(text, bytes_figure(access->footprint).text);
     if (target)
         g_string_append_printf(text, " of %s", target);
-    append_cache(text, access, &analysis->info.machine);
+    append_cache(text, access, analysis);
     return g_string_free(text, FALSE);
 }
 

@@ -19,6 +19,9 @@ typedef struct {
 /* All is unknown for an instruction that touches no memory. */
 AccessSummary access_summarize(const Analysis *analysis, const InstructionCost *instruction);
 
+/* The largest cache of the profiled machine. */
+MemoryLevel access_last_cache(const Analysis *analysis);
+
 /* Whether a prefetcher can fetch its lines before they are needed. */
 bool access_is_stream(const AccessSummary *access);
 

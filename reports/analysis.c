@@ -1,6 +1,8 @@
 #include "reports/analysis.h"
 
 #include "reports/attribution.h"
+#include "reports/estimate.h"
+#include "reports/loop_model.h"
 #include "reports/top_down.h"
 
 void slice_add(Slice *slice, const Analysis *analysis, const InstructionCost *instruction)
@@ -35,8 +37,11 @@ static void detect_top_down(Analysis *analysis, const Observations *observations
 
 static void judge_function(Analysis *analysis, FunctionCost *function)
 {
+    loop_models_fill(analysis, function);
     if (analysis->has_top_down)
         top_down_inherit(analysis, function);
+    else
+        estimate_stalls(analysis, function);
 
     g_auto(Slice) sum = {0};
     for (guint i = 0; i < function->instructions->len; i++)

@@ -22,7 +22,7 @@ typedef struct {
     bool on_chain;        /* of that loop */
 } InstructionCost;
 
-/* What a loop's code and counts say of it. All is zero for a loop with next to no samples. */
+/* What a loop's code and counts say of it. A loop with next to no samples has only the counts. */
 typedef struct {
     double iterations; /* in its covered part; 0 if unknown */
     double trips;      /* iterations each time that it is entered; 0 if unknown */
@@ -30,7 +30,7 @@ typedef struct {
     /* The least cycles per iteration of its usual path, with all data in L1. */
     double chain_cycles; /* as each iteration waits for the one before */
     double busy_cycles;  /* for want of issue slots or execution units */
-    bool calls;          /* that path has calls or nested loops, whose time those leave out */
+    bool plain;          /* that path is known, and has neither calls nor nested loops */
 } LoopModel;
 
 /* One per function, and one per image for the addresses that have no name. */

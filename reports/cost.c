@@ -7,6 +7,11 @@ void cost_add(Cost *sum, const Cost *cost)
     cost_add_part(sum, cost, 1);
 }
 
+bool cost_knows_instructions(const Cost *cost)
+{
+    return cost->instructions > 0 && 2 * cost->covered_cycles >= cost->cycles;
+}
+
 void cost_add_part(Cost *sum, const Cost *cost, double fraction)
 {
     sum->samples += fraction * cost->samples;

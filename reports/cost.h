@@ -24,5 +24,8 @@ typedef struct {
 
 void cost_add(Cost *sum, const Cost *cost);
 
+/* Whether instructions are known for at least half of the time. */
+bool cost_knows_instructions(const Cost *cost);
+
 /* Adds `fraction` of `cost`. */
 void cost_add_part(Cost *sum, const Cost *cost, double fraction);

@@ -76,6 +76,19 @@ static void set_names(json_t *fields, const Row *row, RowKind by)
     set(fields, "to_seconds", row->to_ns ? field_seconds(row->to_ns) : json_null());
 }
 
+static void set_access(json_t *fields, const Row *row)
+{
+    const AccessSummary *access = &row->access;
+    bool known = row->stalling_access != NULL;
+    set(fields, "access_pattern", field_text(access_pattern_name(access->pattern)));
+    set(fields, "access_stride", field_if_set(access->stride));
+    set(fields, "access_footprint", field_count(known ? access->footprint : NAN));
+    set(fields, "access_level",
+        field_text(known && access->level < LEVEL_COUNT ? memory_level_name(access->level) : NULL));
+    set(fields, "access_region", field_text(access_region_name(access->region)));
+    set(fields, "access_target", field_text(access->region_name));
+}
+
 json_t *row_fields(const Row *row, RowKind by)
 {
     json_t *fields = json_object(), *estimated = json_array();
@@ -91,6 +104,9 @@ json_t *row_fields(const Row *row, RowKind by)
     set(fields, "advice", field_text(row->advice));
     set(fields, "thin", json_boolean(row->thin));
     set(fields, "estimated", estimated);
+    set_access(fields, row);
+    if (!json_is_null(json_object_get(fields, "access_footprint")))
+        json_array_append_new(estimated, json_string("access_footprint"));
     return fields;
 }
 

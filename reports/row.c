@@ -53,11 +53,6 @@ static void set_time(Row *row, const Analysis *analysis)
         row_set(row, METRIC_COVERAGE, cost->covered_cycles / cost->cycles, false);
 }
 
-static bool knows_instructions(const Cost *cost)
-{
-    return cost->instructions > 0 && cost->covered_cycles >= LEAST_KNOWN_PART * cost->cycles;
-}
-
 /* The part of the user time that is not covered is taken to be like the rest. */
 static double all_instructions(const Cost *cost)
 {
@@ -120,7 +115,7 @@ Row *row_new(const Analysis *analysis, const Cost *cost)
         row->values[metric] = NAN;
 
     set_time(row, analysis);
-    if (knows_instructions(cost)) {
+    if (cost_knows_instructions(cost)) {
         row_set(row, METRIC_INSTRUCTIONS, all_instructions(cost), !is_counted(analysis));
         set_ratios(row, analysis);
     }

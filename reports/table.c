@@ -2,7 +2,9 @@
 #include "reports/table.h"
 
 #include "reports/labels.h"
+#include "reports/loops.h"
 #include "reports/top_down.h"
+#include "reports/verdict.h"
 
 #include <math.h>
 
@@ -163,13 +165,16 @@ static void add_loop_rows(Table *table, const FunctionCost *function)
     g_autofree Group *groups = g_new0(Group, flow->loop_count);
     for (guint i = 0; i < function->instructions->len; i++) {
         const InstructionCost *instruction = function->instructions->pdata[i];
-        for (uint32_t loop = flow->blocks[flow->block_of[instruction->index]].loop;
+        for (uint32_t loop = flow_loop_of(flow, instruction->index);
              loop != FLOW_NONE; loop = flow->loops[loop].parent)
             group_add(&groups[loop], table->analysis, instruction);
     }
     for (uint32_t loop = 0; loop < flow->loop_count; loop++) {
-        if (groups[loop].slice.cost.samples > 0)
-            add_row(table, &groups[loop])->loop = loop;
+        if (groups[loop].slice.cost.samples > 0) {
+            Row *row = add_row(table, &groups[loop]);
+            row->loop = loop;
+            loop_describe(table->analysis, row);
+        }
         slice_clear(&groups[loop].slice);
     }
 }
@@ -285,6 +290,8 @@ Table *table_new_empty(const Analysis *analysis, RowKind by)
 
 static Table *finish(Table *table)
 {
+    for (guint i = 0; row_kinds[table->by].add_for_function && i < table->rows->len; i++)
+        verdict_judge(table->analysis, table->by, table->rows->pdata[i]);
     if (table->by != BY_TIME)
         table_sort(table, METRIC_SHARE);
     return table;

@@ -1,6 +1,7 @@
 /* The one table type that every view and writer shows. */
 #pragma once
 
+#include "reports/accesses.h"
 #include "reports/analysis.h"
 #include "reports/metric.h"
 
@@ -33,6 +34,10 @@ typedef struct {
     double values[METRIC_COUNT]; /* NAN if unknown */
     uint64_t estimated;          /* a bit per MetricId */
     bool thin;                   /* its ratios rest on few samples */
+
+    /* The access that waits most for memory; failing that `hottest`, if it is an access. */
+    const InstructionCost *stalling_access;
+    AccessSummary access; /* of that */
 
     const char *verdict; /* as in the JSON report; NULL if the evidence is thin */
     char *advice;

@@ -3,6 +3,8 @@
 
 #include "reports/table.h"
 
-/* Sets `verdict` and `advice` of a row that has an `owner` and its figures, if the evidence allows.
+/*
+ * For a row that has an `owner` and its figures: sets `stalling_access`, `verdict` and `advice`, as
+ * far as the evidence allows.
  */
 void verdict_judge(const Analysis *analysis, RowKind by, Row *row);

@@ -45,6 +45,12 @@ unsigned instruction_flops(const Instruction *instruction)
     }
 }
 
+bool instruction_is_arithmetic(const Instruction *instruction)
+{
+    return instruction->operation >= OP_MULTIPLY && instruction->operation <= OP_FLOAT_OTHER &&
+           instruction->operation != OP_SHUFFLE;
+}
+
 RegisterSet instruction_address_registers(const Instruction *instruction)
 {
     const MemoryOperand *memory = &instruction->memory;

@@ -101,6 +101,9 @@ char *decode_text(Arch arch, const uint8_t *code, size_t size, uint64_t address)
 /* Floating-point operations per execution. A fused multiply-add is two per lane. */
 unsigned instruction_flops(const Instruction *instruction);
 
+/* Whether it multiplies, divides, or calculates with floats or vectors. */
+bool instruction_is_arithmetic(const Instruction *instruction);
+
 /* The registers that form the data address. */
 RegisterSet instruction_address_registers(const Instruction *instruction);
 

@@ -156,10 +156,15 @@ static uint64_t evaluate(const Stage *stage, const Formula *formula, uint64_t lo
 }
 
 /* A callee or a nested loop leaves values behind that follow no rule that is known here. */
+static bool is_opaque(const Stage *stage, uint32_t step)
+{
+    return instruction_at(stage, step)->branch == BRANCH_CALL || is_nested(stage, step);
+}
+
 static Value compute(const Stage *stage, uint32_t step, const Value *loaded)
 {
     const Instruction *instruction = instruction_at(stage, step);
-    bool opaque = instruction->branch == BRANCH_CALL || is_nested(stage, step);
+    bool opaque = is_opaque(stage, step);
     Value result = combine(stage, instruction->reads, step + (opaque ? scramble(stage->round) : 0));
     if (instruction->loads)
         depend(&result, loaded);
@@ -317,7 +322,9 @@ static void conclude(const Stage *stage, Rehearsal *rehearsal)
 {
     g_autofree bool *on_chain = g_new0(bool, stage->path->len);
     rehearsal->chain_cycles = mark_chain(stage, on_chain);
+    rehearsal->plain = true;
     for (uint32_t step = 0; step < stage->path->len; step++) {
+        rehearsal->plain &= !is_opaque(stage, step);
         if (is_nested(stage, step))
             continue;
         RehearsedStep result = {index_at(stage, step), motion_of(stage, step), on_chain[step]};

@@ -18,8 +18,9 @@ ROW_FIELDS = """module function file line last_line inlined pid tid thread addre
     to_seconds samples share total_share cpu_seconds cpu_use cycles instructions coverage cpi cpi_low
     cpi_high ipc ips retiring bad_speculation frontend_bound backend_bound memory_bound core_bound
     cache_mpki branch_mpki executions cycles_per_execution iterations cycles_per_iteration flops
-    gflops gbytes_per_second vector_bits roofline_share roofline_limit verdict advice thin
-    estimated""".split()
+    gflops gbytes_per_second vector_bits roofline_share elements_per_iteration roofline_limit verdict
+    advice thin estimated access_pattern access_stride access_footprint access_level access_region
+    access_target""".split()
 RUN_FIELDS = """schema method method_reason by command pid cpu user_only wall_seconds cpu_seconds ghz
     cache_level lost throttled pause_max_ms pause_total_ms pause_share own_cpu_seconds
     replay_slowdown events warnings total rows""".split()

@@ -1,0 +1,149 @@
+#include "reports/loop_model.h"
+
+#include "reports/ideal.h"
+
+#include <math.h>
+
+/* Loops with fewer samples show no ratios, and are not worth a rehearsal. */
+#define LEAST_SAMPLES 5
+/* Without counts, a block is on the usual path if it has this part of the loop's samples. */
+#define USUAL_PART 0.02
+
+static double runs_at(const FunctionCost *function, uint32_t index)
+{
+    return function->by_index[index] ? function->by_index[index]->cost.instructions : 0;
+}
+
+static double block_samples(const FunctionCost *function, uint32_t block)
+{
+    double samples = 0;
+    const Flow *flow = function->flow;
+    for (uint32_t i = flow->blocks[block].first; i <= flow_block_last(flow, block); i++)
+        samples += function->by_index[i] ? function->by_index[i]->cost.samples : 0;
+    return samples;
+}
+
+static double count_iterations(const FunctionCost *function, uint32_t loop)
+{
+    const Flow *flow = function->flow;
+    const FlowLoop *shape = &flow->loops[loop];
+    if (!shape->threaded)
+        return runs_at(function, flow->blocks[shape->header].first);
+    double jumps = 0;
+    for (uint32_t i = shape->first; i <= shape->last; i++) {
+        if (flow->instructions[i].branch == BRANCH_INDIRECT && flow_in_loop(flow, loop, i))
+            jumps += runs_at(function, i);
+    }
+    return jumps;
+}
+
+/* Too many if the code before the loop often goes round it. */
+static double count_entries(const FunctionCost *function, uint32_t loop)
+{
+    const Flow *flow = function->flow;
+    const FlowEdges *in = &flow->predecessors;
+    uint32_t header = flow->loops[loop].header;
+    double entries = 0;
+    for (uint32_t e = in->start[header]; e < in->start[header + 1]; e++) {
+        if (in->to[e] < flow->block_count && !flow_in_loop(flow, loop, flow->blocks[in->to[e]].first))
+            entries += runs_at(function, flow_block_last(flow, in->to[e]));
+    }
+    return entries;
+}
+
+/* Positive for the blocks that most iterations go through. */
+static void weigh_blocks(const FunctionCost *function, uint32_t loop, double samples,
+                         double *weights)
+{
+    const Flow *flow = function->flow;
+    double iterations = function->loops[loop].iterations;
+    for (uint32_t block = flow->block_of[flow->loops[loop].first];
+         block <= flow->block_of[flow->loops[loop].last]; block++) {
+        weights[block] = iterations > 0
+                             ? fmin(runs_at(function, flow->blocks[block].first), iterations) -
+                                   iterations / 2
+                             : block_samples(function, block) - USUAL_PART * samples;
+    }
+}
+
+static const RehearsedStep *step_at(const Rehearsal *rehearsal, guint index)
+{
+    return &g_array_index(rehearsal->steps, RehearsedStep, index);
+}
+
+/* A plain vector load or store does not say what its bytes are, but the arithmetic does. */
+static unsigned lanes_of(const Flow *flow, const Rehearsal *rehearsal, const Instruction *access)
+{
+    if (access->operation != OP_MOVE || access->memory.bytes < 16)
+        return access->operation == OP_MOVE ? 1 : access->lanes;
+    for (guint i = 0; i < rehearsal->steps->len; i++) {
+        const Instruction *other = &flow->instructions[step_at(rehearsal, i)->index];
+        if (instruction_is_arithmetic(other) && other->lanes > 1)
+            return access->memory.bytes / other->lane_bytes;
+    }
+    return 0;
+}
+
+/* An array of structures has more accesses to a stride than elements, so the least counts. */
+static double count_elements(const Flow *flow, const Rehearsal *rehearsal)
+{
+    double elements = INFINITY;
+    bool has_arrays = false;
+    for (guint i = 0; i < rehearsal->steps->len; i++) {
+        const RehearsedStep *step = step_at(rehearsal, i);
+        unsigned lanes =
+            step->motion.copies ? lanes_of(flow, rehearsal, &flow->instructions[step->index]) : 0;
+        has_arrays |= step->motion.copies > 0;
+        if (lanes > 0)
+            elements = fmin(elements, lanes * step->motion.copies);
+    }
+    return !has_arrays ? (double)rehearsal->count_step : isfinite(elements) ? elements : 0;
+}
+
+static void take_rehearsal(const Analysis *analysis, FunctionCost *function, uint32_t loop,
+                           const Rehearsal *rehearsal)
+{
+    const Flow *flow = function->flow;
+    LoopModel *model = &function->loops[loop];
+    Demand demand = {0};
+    for (guint i = 0; i < rehearsal->steps->len; i++) {
+        const RehearsedStep *step = step_at(rehearsal, i);
+        demand_add(&demand, &flow->instructions[step->index], 1);
+        InstructionCost *instruction = function->by_index[step->index];
+        if (instruction) {
+            instruction->motion = step->motion;
+            instruction->on_chain = step->on_chain;
+        }
+    }
+    model->chain_cycles = rehearsal->chain_cycles;
+    model->busy_cycles = demand_cycles(&demand, analysis);
+    model->plain = rehearsal->plain;
+    if (flow->loops[loop].innermost)
+        model->elements = count_elements(flow, rehearsal);
+}
+
+void loop_models_fill(const Analysis *analysis, FunctionCost *function)
+{
+    const Flow *flow = function->flow;
+    if (!flow || flow->loop_count == 0)
+        return;
+    g_autofree double *samples = g_new0(double, flow->loop_count);
+    for (guint i = 0; i < function->instructions->len; i++) {
+        const InstructionCost *instruction = function->instructions->pdata[i];
+        if (flow_loop_of(flow, instruction->index) != FLOW_NONE)
+            samples[flow_loop_of(flow, instruction->index)] += instruction->cost.samples;
+    }
+    g_autofree double *weights = g_new0(double, flow->block_count);
+    Latencies latencies = ideal_latencies(analysis);
+    for (uint32_t loop = 0; loop < flow->loop_count; loop++) {
+        LoopModel *model = &function->loops[loop];
+        double entries = count_entries(function, loop);
+        model->iterations = count_iterations(function, loop);
+        model->trips = entries > 0 ? model->iterations / entries : 0;
+        if (samples[loop] < LEAST_SAMPLES)
+            continue;
+        weigh_blocks(function, loop, samples[loop], weights);
+        g_auto(Rehearsal) rehearsal = rehearse(flow, loop, weights, &latencies, NULL);
+        take_rehearsal(analysis, function, loop, &rehearsal);
+    }
+}
