@@ -5,5 +5,5 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-/* Builds every table of a profile, and writes one of them in every format. */
+/* Writes a report, a listing and a diff of the profile. `choice` picks which of each. */
 void exercise_profile(Profile *profile, size_t choice);

@@ -11,7 +11,8 @@ WITH_HARNESS = scripts/may-profile.sh env IPCPROF=$(abspath $(BUILD)/ipcprof) PY
 
 .PHONY: fuzz soak
 
-$(FUZZ_TARGETS:%=$(BUILD)/fuzz_%): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/tests/fuzz/exercise.o $(LIBRARY)
+$(FUZZ_TARGETS:%=$(BUILD)/fuzz_%): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o \
+    $(BUILD)/tests/fuzz/exercise.o $(BUILD)/tests/unit/random_profile.o $(LIBRARY)
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)
 
 # An input that fails is left in $(FUZZ_BUILD); give it to the target to see the failure again.

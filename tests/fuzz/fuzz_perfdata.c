@@ -4,7 +4,7 @@
 #include "profiler/perfdata/perfdata.h"
 
 /* Reports take far longer than reading, so only some inputs get that far. */
-#define INPUTS_PER_REPORT 16
+#define INPUTS_PER_REPORT 7
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -17,7 +17,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         perfdata_load(file, bytes, &(PerfDataOptions){.name = "input"}, &error);
     fclose(file);
     g_assert(!profile != !error);
-    if (profile && size % INPUTS_PER_REPORT == 0)
-        exercise_profile(profile, size / INPUTS_PER_REPORT);
+    g_autoptr(GBytes) input = g_bytes_new_static(bytes, size);
+    guint hash = g_bytes_hash(input);
+    if (profile && hash % INPUTS_PER_REPORT == 0)
+        exercise_profile(profile, hash / INPUTS_PER_REPORT);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 import struct
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import perf_writer as w
@@ -17,7 +18,7 @@ RICH_REST = (words(2, 10, 1, 20, 2) + words(5, w.CONTEXT_KERNEL, 2**63, w.CONTEX
              words(24, 0, 0x7010, CODE + 5, 24))
 
 
-def life(event, rest=b""):
+def life(event: Event, rest: bytes = b"") -> bytes:
     return (event.mmap(0, 2**63, "[kernel.kallsyms]_text", mode=w.KERNEL) + event.comm(1, "a") +
             event.mmap(2, CODE, "/none/a") + event.fork(3, 200, 100) +
             event.sample(4, CODE, pid=200, rest=rest) + w.ROUND + event.mmap(5, CODE + 8, "//anon") +
@@ -25,7 +26,7 @@ def life(event, rest=b""):
             event.side_band(2, 8, words(1, 5)))
 
 
-def recordings():
+def recordings() -> Iterator[bytes]:
     plain, second = Event(), Event("instructions", 1, id=2)
     features = {w.BUILD_IDS: w.build_id("/none/a", b"12345678"), w.ARCH: w.string("x86_64"),
                 w.CPU_ID: w.string("GenuineIntel,6,186,3"), w.PMU_NAMES: w.pmu_names({4: "cpu_core"}),
@@ -40,7 +41,7 @@ def recordings():
     yield Simpleperf.recording(132, Simpleperf.SECOND)
 
 
-def rings():
+def rings() -> Iterator[bytes]:
     for event, rest in ((Event(), b""), (RICH, RICH_REST)):
         data = life(event, rest)[:1024]
         fields = struct.unpack_from("<Q", event.attr(128), 24)[0]
@@ -48,10 +49,10 @@ def rings():
                           len(data)) + data
 
 
-def profiles():
+def profiles() -> Iterator[bytes]:
     saved = SCRATCH / "seed.db"
     for options in (("-g",), ("--method", "timer", "--no-source")):
-        ipcprof("record", "-o", saved, *options, "--", build("lifecycle_part.c"), 500)
+        ipcprof("record", "-o", saved, *options, "--", build("lifecycle_part.c"), 1500)
         yield saved.read_bytes()
 
 
