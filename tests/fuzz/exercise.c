@@ -4,6 +4,8 @@
 #include "reports/format.h"
 #include "reports/listing.h"
 
+#include <math.h>
+
 static size_t count_formats(void)
 {
     size_t count = 1;
@@ -27,7 +29,7 @@ static void write_listings(FILE *out, const Analysis *analysis, size_t choice)
 static void write_diff(FILE *out, const Analysis *analysis, RowKind by)
 {
     g_autoptr(Diff) diff =
-        diff_supports(by) ? diff_new(analysis, analysis, by, DIFF_DEFAULT_NOISE, NULL) : NULL;
+        diff_supports(by) ? diff_new(analysis, analysis, by, NAN, NULL) : NULL;
     if (diff)
         diff_writer("text")(out, diff, (const char *[]){"old", "new"}, SIZE_MAX);
 }
