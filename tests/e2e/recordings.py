@@ -1,7 +1,10 @@
 """Profiles that the tests of exports, merging and diff share. Each is made once."""
 
+import contextlib
 import functools
 import os
+import shutil
+import sqlite3
 import subprocess
 import tempfile
 from pathlib import Path
@@ -31,6 +34,20 @@ def record(*arguments):
     path = new_folder() / "profile.db"
     ipcprof("record", "-o", path, *arguments, errors="replace")
     return path
+
+
+def query(path, sql):
+    """Reads from a copy, since the file may be replaced at any moment."""
+    with contextlib.closing(sqlite3.connect(edited(path, ""))) as database:
+        return database.execute(sql).fetchall()
+
+
+def edited(path, sql):
+    """A copy of a saved profile, after these statements."""
+    copy = Path(shutil.copy(path, new_folder()))
+    with contextlib.closing(sqlite3.connect(copy)) as database:
+        database.executescript(f"PRAGMA synchronous = OFF; {sql}")
+    return copy
 
 
 def build_shapes():

@@ -1,10 +1,7 @@
 """Several profiles in one report."""
 
-import shutil
-import sqlite3
-
 from harness import IPCPROF, TestCase, ipcprof, line_of, needs, report, row
-from recordings import MOVED, MOVED_LINES, VERSION_1, counted, job, shapes
+from recordings import MOVED, MOVED_LINES, VERSION_1, counted, edited, job, shapes
 from terminal import Terminal
 
 
@@ -49,10 +46,8 @@ class Merging(TestCase):
             self.assertIn("only some of the merged runs", "".join(table["warnings"]))
 
     def test_replay_on_hosts_with_different_clocks(self):
-        other = shutil.copy(VERSION_1, self.folder)
-        with sqlite3.connect(other) as database:
-            database.execute("UPDATE facts SET value = value * 1.5 WHERE key = 'ghz'")
-            database.execute("UPDATE facts SET value = 'Other' WHERE key = 'cpu_name'")
+        other = edited(VERSION_1, """UPDATE facts SET value = value * 1.5 WHERE key = 'ghz';
+                                     UPDATE facts SET value = 'Other' WHERE key = 'cpu_name'""")
         slow, fast, both = report(VERSION_1), report(other), report(VERSION_1, other)
         for found in slow["rows"][:3]:
             parts = found, row(fast, function=found["function"])

@@ -5,28 +5,26 @@ import pty
 import resource
 import shutil
 import signal
-import sqlite3
 import stat
 import subprocess
+from pathlib import Path
 
 from harness import (IPCPROF, NOBODY, TestCase, build, ipcprof, line_of, needs, needs_root, report,
                      row, wait_for)
-from recordings import MOVED, VERSION_1, build_job, job, record, shapes
+from recordings import MOVED, VERSION_1, build_job, job, query, record, shapes
 
 TIMER = ("--method", "timer")
 
 
 def facts(path):
-    with sqlite3.connect(f"file:{path}?immutable=1", uri=True) as database:
-        return dict(database.execute("SELECT key, value FROM facts"))
+    return dict(query(path, "SELECT key, value FROM facts"))
 
 
 def contents(path):
     """The file's bytes, followed by those of each blob once it is unpacked."""
-    with sqlite3.connect(f"file:{path}?immutable=1", uri=True) as database:
-        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        blobs = [value for (table,) in tables for values in database.execute(f"SELECT * FROM {table}")
-                 for value in values if isinstance(value, bytes)]
+    blobs = [value for (table,) in query(path, "SELECT name FROM sqlite_master WHERE type = 'table'")
+             for values in query(path, f"SELECT * FROM {table}")
+             for value in values if isinstance(value, bytes)]
     return path.read_bytes() + subprocess.run(["zstd", "-d"], input=b"".join(blobs), check=True,
                                               capture_output=True).stdout
 
@@ -181,7 +179,7 @@ class Surviving(TestCase):
                             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         if not holder.stdout.readline():
             self.skipTest("cannot mount a tmpfs in a namespace")
-        disk = self.folder.joinpath(f"/proc/{holder.pid}/root{self.folder}")
+        disk = Path(f"/proc/{holder.pid}/root{self.folder}")
         self.path = disk / "saved.db"
         recorder = self.start_recording(IPCPROF, "record", "-o", "saved.db", cwd=disk,
                                         stderr=subprocess.PIPE)
