@@ -38,6 +38,8 @@ static GPtrArray *badges_of(Screen *screen)
     const Filter *filter = &screen->filter;
     const Place *place = screen_place(screen);
     GPtrArray *badges = g_ptr_array_new_with_free_func(g_free);
+    if (!refresh_is_current(screen))
+        g_ptr_array_add(badges, g_strdup(" working "));
     if (screen->paused)
         g_ptr_array_add(badges, g_strdup(" PAUSED "));
     if (screen->recent)
@@ -70,9 +72,10 @@ static void draw_title(Screen *screen, Pen pen)
     for (guint i = 0; i < badges->len; i++)
         reserved += (int)strlen(GAP) + text_cells(badges->pdata[i]);
 
-    pen_text(&pen, STYLE_STRONG, " ipcprof" GAP);
+    pen_text(&pen, STYLE_STRONG, " ipcprof");
     g_autofree char *pid = info->pid ? g_strdup_printf("pid %d ", info->pid) : g_strdup("");
     g_autofree char *target = g_strconcat(pid, info->command, NULL);
+    pen_text(&pen, STYLE_PLAIN, *target ? GAP : "");
     Pen command = pen_take(&pen, MIN(text_cells(target), pen_room(&pen) - reserved));
     pen_label(&command, STYLE_PLAIN, target);
     if (reserved <= pen_room(&pen))

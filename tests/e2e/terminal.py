@@ -44,7 +44,10 @@ class Terminal:
 
     def mouse(self, button, x, y):
         """Presses a button at a cell, counted from 0: 0 is the left one, 64 and 65 the wheel."""
-        self.type(f"\033[<{button};{x + 1};{y + 1}M")
+        if self.ask("mouse_sgr_flag") == "1":
+            self.type(f"\033[<{button};{x + 1};{y + 1}M")
+        elif self.ask("mouse_any_flag") == "1":
+            self.type(f"\033[M{32 + button:c}{33 + x:c}{33 + y:c}")
 
     def resize(self, width, height):
         self.tmux("resize-window", "-x", width, "-y", height)

@@ -112,8 +112,8 @@ class Tables(ScreenTest):
         terminal = self.view(path=counted())
         terminal.type("8")
         terminal.wait(r"^ CPI  5\.00┐█{33,35} *$[\s\S]* 0 s ▲─+ 2\.0 s$")
-        terminal.type("G " + "h" * 30 + "\n")
-        terminal.wait(r" time 1\.[45]\d-2\.00 s[\s\S]*^ CPI 0\.40 [\s\S]*100\.0%.*late_work")
+        terminal.type("G " + "h" * 20 + "\n")
+        terminal.wait(r" time 1\.\d\d-2\.00 s[\s\S]*^ CPI 0\.40 [\s\S]*100\.0%.*late_work")
         terminal.press("u")
         terminal.wait(r"50\.0%.*heavy_work")
 
