@@ -7,7 +7,7 @@ CFLAGS ?= -O2 -g
 
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 PACKAGES := glib-2.0 libelf libdw libunwind-generic ncursesw sqlite3 jansson capstone libseccomp \
-            libzstd liblzma zlib
+            libzstd liblzma zlib libdeflate
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
             -Wundef -Wwrite-strings $(if $(WERROR),-Werror)
 

@@ -2,7 +2,7 @@
 # The Debian and Ubuntu packages that the project needs, by purpose.
 #
 #   packages.sh check          name the build's missing libraries and fail; install nothing
-#   packages.sh install SET... install what is missing of: build test lint pmu bench
+#   packages.sh install SET... install what is missing of: build test fuzz lint pmu bench
 #   packages.sh list SET       print its packages
 set -eu
 
@@ -11,7 +11,7 @@ libraries='glib.h:libglib2.0-dev libelf.h:libelf-dev elfutils/libdw.h:libdw-dev
     libunwind.h:libunwind-dev curses.h:libncurses-dev sqlite3.h:libsqlite3-dev
     jansson.h:libjansson-dev Zydis/Zydis.h:libzydis-dev capstone/capstone.h:libcapstone-dev
     libiberty/demangle.h:libiberty-dev seccomp.h:libseccomp-dev zstd.h:libzstd-dev
-    lzma.h:liblzma-dev zlib.h:zlib1g-dev'
+    lzma.h:liblzma-dev zlib.h:zlib1g-dev libdeflate.h:libdeflate-dev'
 
 is_ubuntu() {
     grep -qs '^ID.*ubuntu' /etc/os-release
@@ -26,14 +26,15 @@ packages_of() {
         ;;
     test)
         echo check libpfm4-dev python3 tmux g++ clang lld binutils dwz gdb valgrind sqlite3 perl \
-            bzip2 gzip xz-utils git dpkg-dev man-db zsh 'golang-go?' 'nodejs?' 'redis-tools?' \
-            'libc6-dbg?' 'python3-dbg?'
+            bzip2 gzip xz-utils zstd git dpkg-dev man-db zsh 'golang-go?' 'nodejs?' \
+            'redis-tools?' 'libc6-dbg?' 'python3-dbg?'
         if is_ubuntu; then
             echo "linux-tools-$(uname -r)?" # its Chromium is a snap, which cannot read our files
         else
-            echo 'linux-perf?' 'chromium?' 'chromium-driver?'
+            echo 'linux-perf?' 'chromium?'
         fi
         ;;
+    fuzz) echo libclang-rt-dev ;;
     lint) echo clang-format clang-tidy shellcheck ;;
     pmu) echo qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio pkg-config python3 ;;
     bench) echo librados2 librados2-dbg librados-dev time ;;
