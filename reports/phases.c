@@ -8,9 +8,14 @@
 
 /* How many samples' worth of trust a pace takes from the code around it. */
 #define PRIOR_SAMPLES 2.0
+/* And how many a function's pace in one phase takes from its pace in all. */
+#define PHASE_PRIOR_SAMPLES 1.0
+
+/* A phase that explains about this many samples of a blend counts for half. */
+#define DOUBTED_SAMPLES 3.0
 
 /* Time in executed code counts as unverified once the windows explain less than this of it. */
-#define UNVERIFIED_HANDICAP 0.15
+#define LEAST_SUSPICION 0.15
 #define UNVERIFIED_FIRST_GUESS 0.02F
 #define FIT_ROUNDS 16
 
@@ -160,8 +165,8 @@ static void spread_unverified(Phases *phases, const Profile *profile, Routine *r
         Piece *piece = piece_at(phases, i);
         const Routine *routine = &routines[piece->routine];
         if (routine->expected > 0)
-            piece->unverified = (float)(UNVERIFIED_HANDICAP * routine->run_samples / run_samples *
-                                        piece->pace * piece->instructions / routine->expected);
+            piece->unverified = (float)(routine->run_samples / run_samples * piece->pace *
+                                        piece->instructions / routine->expected);
     }
 }
 
@@ -222,6 +227,43 @@ static void group_windows(Phases *phases, const Profile *profile)
     }
 }
 
+/* Adds the samples of the phase's windows to `observed`, by routine, and returns their number. */
+static double count_samples(const Phases *phases, const Profile *profile, uint32_t phase,
+                            double *observed)
+{
+    double total = 0;
+    for (guint w = 0; w < profile->windows->len; w++) {
+        const GArray *all = ((const Window *)profile->windows->pdata[w])->samples;
+        for (guint i = 0; phases->phase_of[w] == phase && i < all->len; i++) {
+            const WindowSamples *samples = &g_array_index(all, WindowSamples, i);
+            const Piece *piece = piece_of(phases, samples->site);
+            if (piece) {
+                observed[piece->routine] += samples->samples;
+                total += samples->samples;
+            }
+        }
+    }
+    return total;
+}
+
+/* A function may be far slower in one phase than in another, which only samples can tell. */
+static void adjust_phase(Phases *phases, const Profile *profile, uint32_t phase)
+{
+    g_autofree double *observed = g_new0(double, routine_count(profile));
+    g_autofree double *expected = g_new0(double, routine_count(profile));
+    double samples = count_samples(phases, profile, phase, observed), total = 0;
+    for (guint i = 0; i < phases->pieces->len; i++)
+        expected[piece_at(phases, i)->routine] += samples * piece_at(phases, i)->share[phase];
+    for (guint i = 0; i < phases->pieces->len; i++) {
+        Piece *piece = piece_at(phases, i);
+        piece->share[phase] *= (float)((observed[piece->routine] + PHASE_PRIOR_SAMPLES) /
+                                       (expected[piece->routine] + PHASE_PRIOR_SAMPLES));
+        total += piece->share[phase];
+    }
+    for (guint i = 0; i < phases->pieces->len; i++)
+        piece_at(phases, i)->share[phase] /= (float)total;
+}
+
 static void find_kin(Phases *phases)
 {
     g_autofree float *mix = g_new(float, phases->pieces->len + 1);
@@ -247,6 +289,8 @@ Phases *phases_new(const Profile *profile)
     estimate_paces(phases, routines);
     spread_unverified(phases, profile, routines);
     group_windows(phases, profile);
+    for (uint32_t phase = 0; phase < phases->count; phase++)
+        adjust_phase(phases, profile, phase);
     find_kin(phases);
     return phases;
 }
@@ -285,6 +329,11 @@ static double verified_share(const Phases *phases, const Blend *blend, const Pie
     return share;
 }
 
+static double unverified_share(const Blend *blend, const Piece *piece)
+{
+    return (double)blend->unverified * blend->suspicion * piece->unverified;
+}
+
 /* One round of expectation-maximization: each sample goes to the phases that explain it. */
 static void improve_blend(const Phases *phases, const GArray *times, Blend *blend)
 {
@@ -298,7 +347,7 @@ static void improve_blend(const Phases *phases, const GArray *times, Blend *blen
             unverified_ns += time->ns;
             continue;
         }
-        double unverified = (double)blend->unverified * piece->unverified;
+        double unverified = unverified_share(blend, piece);
         double scale = time->ns / (verified + unverified);
         unverified_ns += scale * unverified;
         for (uint32_t p = 0; p < phases->count; p++)
@@ -309,19 +358,37 @@ static void improve_blend(const Phases *phases, const GArray *times, Blend *blen
     blend->unverified = (float)(unverified_ns / total_ns);
 }
 
+/* Without this, chance alone would earn every phase a little of every blend. */
+static float discount(float share, double samples)
+{
+    return (float)((double)share * share * samples / (share * samples + DOUBTED_SAMPLES));
+}
+
 void phases_fit(const Phases *phases, const GArray *times, Blend *blend)
 {
+    double samples = 0, strange_samples = 0;
+    for (guint i = 0; i < times->len; i++) {
+        const SiteTime *time = &g_array_index(times, SiteTime, i);
+        samples += time->samples;
+        strange_samples += piece_of(phases, time->site) ? 0 : time->samples;
+    }
+    blend->suspicion = (float)fmax(strange_samples / fmax(samples, 1), LEAST_SUSPICION);
     float total = 0;
     for (uint32_t p = 0; p < phases->count; p++)
         total += blend->phase[p];
     blend->unverified = total * UNVERIFIED_FIRST_GUESS;
-    for (int round = 0; round < FIT_ROUNDS; round++)
+    improve_blend(phases, times, blend);
+    for (int round = 1; round < FIT_ROUNDS; round++) {
+        for (uint32_t p = 0; p < phases->count; p++)
+            blend->phase[p] = discount(blend->phase[p], samples);
+        blend->unverified = discount(blend->unverified, samples);
         improve_blend(phases, times, blend);
+    }
 }
 
 double phases_coverage(const Phases *phases, const Blend *blend, uint32_t site)
 {
     const Piece *piece = piece_of(phases, site);
     double verified = verified_share(phases, blend, piece);
-    return verified > 0 ? verified / (verified + (double)blend->unverified * piece->unverified) : 0;
+    return verified > 0 ? verified / (verified + unverified_share(blend, piece)) : 0;
 }

@@ -16,13 +16,15 @@ typedef struct Phases Phases;
 
 typedef struct {
     uint32_t site;
-    double ns;
+    double ns, samples;
 } SiteTime;
 
-/* Shares of some time. They add up to 1. */
+/* Shares of some time. The first two add up to 1. */
 typedef struct {
     float phase[PHASES_MAX];
     float unverified; /* like no window */
+    /* How readily it claims code that windows did run: more so beside code that none did. */
+    float suspicion;
 } Blend;
 
 /* Needs the profile's lock, and at least one window. */

@@ -16,6 +16,13 @@
 /* In buckets: another thread's window counts only where the thread has none of its own. */
 #define OTHER_THREAD_DISTANCE (100.0 * PROFILE_BUCKETS)
 
+/*
+ * A window speaks for at most as long as the run had lasted, or for these if they are longer. The
+ * gaps between windows stay within that for as long as they verify.
+ */
+#define LEAST_REACH_NS 2e9
+#define REACH_IN_PAUSES 200
+
 /* A function's time must be this many standard errors off before its counts are corrected. */
 #define SIGNIFICANT_ERRORS 2.5
 
@@ -79,13 +86,36 @@ static bool is_user_time(const Profile *profile, const Count *count)
            profile_site_at(profile, count->site)->image->kind != IMAGE_KERNEL;
 }
 
+/*
+ * Marks the buckets that lie near enough to a window. Where windows stop verifying, as when a heap
+ * outgrows the pause, the same code may well run at another pace. Idle time is no distance.
+ */
+static void find_reached(const Profile *profile, bool reached[PROFILE_BUCKETS])
+{
+    double busy_ns[PROFILE_BUCKETS] = {0};
+    for (CountIter i = profile_counts(profile); count_next(&i);)
+        busy_ns[i.bucket] += is_user_time(profile, i.count) ? (double)i.count->weight : 0;
+    for (size_t b = 0; b < PROFILE_BUCKETS; b++)
+        busy_ns[b] = fmin(busy_ns[b], (double)profile->bucket_ns) + (b ? busy_ns[b - 1] : 0);
+
+    double least_ns = fmax(LEAST_REACH_NS, REACH_IN_PAUSES * (double)profile->info.pause_max_ns);
+    for (guint w = 0; w < profile->windows->len; w++) {
+        const Window *window = profile->windows->pdata[w];
+        double at_ns = busy_ns[MIN(window->end_ns / profile->bucket_ns, PROFILE_BUCKETS - 1)];
+        for (size_t b = 0; b < PROFILE_BUCKETS; b++)
+            reached[b] |= fabs(busy_ns[b] - at_ns) <= fmax(at_ns, least_ns);
+    }
+}
+
 /* A filter on the module does not apply here: all of a cell's code tells its phase. */
 static void collect_cells(Scaler *scaler)
 {
     const Profile *profile = scaler->profile;
     GHashTable *cells = scaler->result->coverage->cells;
+    bool reached[PROFILE_BUCKETS] = {0};
+    find_reached(profile, reached);
     for (CountIter i = profile_counts(profile); count_next(&i);) {
-        if (!is_user_time(profile, i.count) ||
+        if (!is_user_time(profile, i.count) || !reached[i.bucket] ||
             !filter_has_bucket(scaler->filter, profile, i.bucket) ||
             !filter_has_thread(scaler->filter, profile, i.count->thread))
             continue;
@@ -98,7 +128,7 @@ static void collect_cells(Scaler *scaler)
             g_hash_table_insert(cells, cell_key(cell->thread, cell->bucket), cell);
             g_ptr_array_add(scaler->cells, cell);
         }
-        SiteTime time = {i.count->site, (double)i.count->weight};
+        SiteTime time = {i.count->site, (double)i.count->weight, (double)i.count->samples};
         g_array_append_val(cell->times, time);
         cell->ns += time.ns;
     }

@@ -27,7 +27,7 @@
 
 /* A thread's first windows are urgent until one verifies, and are traced. */
 #define FIRST_TRIES 3U
-#define TRACE_EVERY 3U
+#define TRACE_EVERY 5U
 #define NEWCOMER_NS 30e6
 
 #define LEAST_USER_SAMPLES 2U
@@ -71,7 +71,7 @@ struct Schedule {
     GHashTable *runners; /* tid -> Runner */
     Patch patches[PATCHES];
     double samples, samples_in_windows;
-    double cpu_ns, paused_ns;                /* of all threads */
+    double cpu_ns, paused_ns;                 /* of all threads */
     double most_paused_ns, most_paused_share; /* among threads that have ended */
     uint64_t credited_ns, due_ns;
     double age_ns; /* the time for which any thread was busy, roughly */
@@ -297,8 +297,8 @@ bool schedule_choose(Schedule *schedule, uint64_t now_ns, Choice *choice)
         .tid = runner->tid,
         .length_ns = window_length_ns(schedule),
         .thorough = wants_thorough(runner),
-        .trace = runner->tries < FIRST_TRIES || runner->tries % TRACE_EVERY == 0 ||
-                 is_urgent(runner),
+        .trace =
+            runner->tries < FIRST_TRIES || runner->tries % TRACE_EVERY == 0 || is_urgent(runner),
     };
     runner->in_window = true;
     if (now_ns >= schedule->due_ns)

@@ -24,5 +24,6 @@ void setbacks_add_capture(Setbacks *setbacks, const Capture *capture);
 void setbacks_add_replay(Setbacks *setbacks, const Attempt *attempt, const ReplayResult *result,
                          const Yield *yield, uint64_t max_pause_ns);
 
-/* The profile's `replay_note`, or NULL while all is well. `final` says that no window will follow. */
+/* The profile's `replay_note`, or NULL while all is well. `final` says that no window will follow.
+ */
 char *setbacks_note(const Setbacks *setbacks, bool final);

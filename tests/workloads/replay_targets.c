@@ -43,9 +43,9 @@ static void start_run(void)
 }
 
 /* Each round is 100 dependent instructions, and 2 for the loop that run beside them. */
-#define CHAIN(instruction, value, rounds)                                     \
+#define CHAIN(instruction, value, rounds)                                          \
     __asm__ volatile("1: .rept 100; " instruction " %2, %0; .endr; dec %1; jnz 1b" \
-                     : "+&r"(value), "+&r"(rounds)                            \
+                     : "+&r"(value), "+&r"(rounds)                                 \
                      : "r"(sink | 3))
 
 KERNEL static uint64_t multiply(uint64_t value, uint64_t rounds)

@@ -1,0 +1,348 @@
+/* Phases, scaling and intervals, on simulated runs whose true counts are known. */
+#include "tests/unit/unit.h"
+
+#include "reports/phases.h"
+#include "reports/table.h"
+
+#include <math.h>
+
+#define ROUTINES 4
+#define ROUTINE_BYTES 0x100
+#define BLOCK_INSTRUCTIONS 10
+#define GHZ 2.0
+#define WINDOW_MS 25
+
+/* What a thread does for a while: each function's share of the time, and its CPI. */
+typedef struct {
+    double share[ROUTINES], cpi[ROUTINES];
+} Behaviour;
+
+static const Behaviour only_first = {{1}, {0.5}};
+static const Behaviour only_second = {{0, 1}, {0, 4}};
+static const Behaviour flat = {{0.6, 0.25, 0.1, 0.05}, {0.5, 1, 2, 4}};
+/* The last function is a helper of both, and much slower for one of them. */
+static const Behaviour first_with_helper = {{0.7, 0, 0, 0.3}, {0.5, 0, 0, 0.5}};
+static const Behaviour second_with_helper = {{0, 0.7, 0, 0.3}, {0, 1, 0, 5}};
+
+typedef struct {
+    Profile *profile;
+    GRand *random;
+    uint32_t sites[ROUTINES], thread;
+    uint64_t now_ms;
+    double pace; /* 1, or less while a neighbour slows the machine down */
+    double instructions[ROUTINES], cycles[ROUTINES];
+    Window *window;
+    unsigned window_left_ms;
+    Analysis *analysis;
+} Run;
+
+static void run_clear(Run *run)
+{
+    analysis_unref(run->analysis);
+    window_free(run->window);
+    profile_free(run->profile);
+    g_rand_free(run->random);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
+
+static Run run_new(uint32_t seed)
+{
+    Run run = {.profile = profile_new(), .random = g_rand_new_with_seed(seed), .pace = 1};
+    Profile *profile = run.profile;
+    profile->info = (ProfileInfo){.method = METHOD_REPLAY, .ghz = GHZ};
+    profile_add_core_type(profile, &(CoreType){.family = "generic"});
+    profile_add_event(profile, "task-clock", ROLE_TIME, 0);
+    profile_add_thread(profile, 5, 5, "one");
+    profile_add_thread(profile, 5, 6, "two");
+    Image *image = profile_add_image(profile, IMAGE_FILE, ARCH_X86_64, "/bin/work", NULL, NULL);
+    for (uint64_t i = 0; i < ROUTINES; i++) {
+        Symbol symbol = {(char *)"work", i * ROUTINE_BYTES, i * ROUTINE_BYTES, ROUTINE_BYTES};
+        run.sites[i] = profile_site(profile, image, symbol.offset);
+        profile_site_at(profile, run.sites[i])->function =
+            profile_add_function(profile, image, &symbol);
+    }
+    return run;
+}
+
+static void start_window(Run *run)
+{
+    if (run->window)
+        return;
+    run->window = window_new();
+    run->window->thread = run->thread;
+    run->window->start_ns = run->now_ms * NS_PER_MS;
+    run->window_left_ms = WINDOW_MS;
+    for (size_t i = 0; i < ROUTINES; i++) {
+        WindowBlock block = {.site = run->sites[i], .size = 32, .instructions = BLOCK_INSTRUCTIONS};
+        g_array_append_val(run->window->blocks, block);
+    }
+}
+
+static void advance_window(Run *run, const double *instructions, uint32_t sampled_site)
+{
+    Window *window = run->window;
+    for (size_t i = 0; i < ROUTINES; i++)
+        g_array_index(window->blocks, WindowBlock, i).runs += instructions[i] / BLOCK_INSTRUCTIONS;
+    g_array_append_vals(window->samples, &(WindowSamples){sampled_site, 1}, 1);
+    window->user_ns += NS_PER_MS;
+    if (--run->window_left_ms)
+        return;
+    for (size_t i = ROUTINES; i-- > 0;)
+        if (!g_array_index(window->blocks, WindowBlock, i).runs)
+            g_array_remove_index(window->blocks, i);
+    window->end_ns = run->now_ms * NS_PER_MS;
+    profile_add_window(run->profile, g_steal_pointer(&run->window));
+}
+
+static void run_millisecond(Run *run, const Behaviour *behaviour)
+{
+    double instructions[ROUTINES] = {0}, dart = g_rand_double(run->random);
+    double own_ns = NS_PER_MS - run->profile->info.sample_cost_ns;
+    uint32_t site = 0;
+    for (size_t i = 0; i < ROUTINES; i++) {
+        if (behaviour->share[i] == 0)
+            continue;
+        double cycles = behaviour->share[i] * own_ns * GHZ;
+        run->cycles[i] += cycles;
+        run->instructions[i] += instructions[i] = run->pace * cycles / behaviour->cpi[i];
+        site = dart >= 0 ? run->sites[i] : site;
+        dart -= behaviour->share[i];
+    }
+    Count count = {.thread = run->thread, .site = site, .samples = 1, .weight = NS_PER_MS};
+    profile_add_count(run->profile, run->now_ms++ * NS_PER_MS, &count);
+    if (run->window)
+        advance_window(run, instructions, site);
+}
+
+/* Starts a window every `gap_ms`, or none if that is 0. */
+static void behave(Run *run, const Behaviour *behaviour, unsigned length_ms, unsigned gap_ms)
+{
+    for (unsigned ms = 0; ms < length_ms; ms++) {
+        if (gap_ms && ms % gap_ms == 0)
+            start_window(run);
+        run_millisecond(run, behaviour);
+    }
+}
+
+static const Analysis *analyse(Run *run)
+{
+    if (!run->analysis)
+        run->analysis = analysis_new(run->profile, NULL);
+    return run->analysis;
+}
+
+static double figure_of(const Analysis *analysis, const Cost *cost, MetricId metric)
+{
+    Row *row = row_new(analysis, cost);
+    double value = row->values[metric];
+    row_free(row);
+    return value;
+}
+
+static double figure(Run *run, size_t routine, MetricId metric)
+{
+    const Analysis *analysis = analyse(run);
+    for (guint i = 0; i < analysis->functions->len; i++) {
+        const FunctionCost *function = analysis->functions->pdata[i];
+        if (function->function->index == routine)
+            return figure_of(analysis, &function->cost, metric);
+    }
+    return NAN;
+}
+
+static double total_figure(Run *run, MetricId metric)
+{
+    return figure_of(analyse(run), &analyse(run)->total.cost, metric);
+}
+
+static void expect_instructions(Run *run, size_t routine, double tolerance)
+{
+    ck_assert_double_eq_tol(figure(run, routine, METRIC_INSTRUCTIONS) / run->instructions[routine],
+                            1, tolerance);
+}
+
+START_TEST(windows_with_a_like_mix_are_one_phase)
+{
+    g_auto(Run) run = run_new(1);
+    behave(&run, &first_with_helper, 500, 100);
+    behave(&run, &second_with_helper, 500, 100);
+    behave(&run, &first_with_helper, 500, 100);
+    Phases *phases = phases_new(run.profile);
+    ck_assert_uint_eq(phases_count(phases), 2);
+    ck_assert_uint_eq(phases_of_window(phases, 0), phases_of_window(phases, 14));
+    ck_assert_uint_ne(phases_of_window(phases, 0), phases_of_window(phases, 5));
+    phases_free(phases);
+}
+END_TEST
+
+START_TEST(a_blend_follows_the_samples)
+{
+    g_auto(Run) run = run_new(1);
+    behave(&run, &only_first, 100, 50);
+    behave(&run, &only_second, 100, 50);
+    const SiteTime all[] = {
+        {run.sites[0], 5e7, 50}, {run.sites[1], 3e7, 30}, {run.sites[2], 2e7, 20}};
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(SiteTime));
+    g_array_append_vals(times, all, G_N_ELEMENTS(all));
+    Phases *phases = phases_new(run.profile);
+    Blend blend = {.phase = {1, 1}};
+    phases_fit(phases, times, &blend);
+    ck_assert_float_eq_tol(blend.phase[0], 0.5, 0.04);
+    ck_assert_float_eq_tol(blend.phase[1], 0.3, 0.03);
+    ck_assert_float_eq_tol(blend.unverified, 0.2, 0.06);
+    ck_assert_double_eq(phases_coverage(phases, &blend, run.sites[2]), 0);
+    phases_free(phases);
+}
+END_TEST
+
+/* Its own few samples inside the windows would give the smallest function an error near 20%. */
+START_TEST(small_functions_of_a_steady_run_are_exact)
+{
+    g_auto(Run) run = run_new(_i);
+    behave(&run, &flat, 10000, 500);
+    for (size_t i = 0; i < ROUTINES; i++)
+        expect_instructions(&run, i, 0.01);
+    ck_assert_double_gt(total_figure(&run, METRIC_COVERAGE), 0.99);
+}
+END_TEST
+
+START_TEST(a_phase_with_most_of_the_windows_does_not_speak_for_the_rest)
+{
+    g_auto(Run) run = run_new(_i);
+    behave(&run, &first_with_helper, 2000, 50);
+    behave(&run, &second_with_helper, 8000, 2500);
+    expect_instructions(&run, 0, 0.03);
+    expect_instructions(&run, 1, 0.03);
+    expect_instructions(&run, 3, 0.03);
+}
+END_TEST
+
+START_TEST(the_same_code_may_slow_down_as_windows_thin_out)
+{
+    g_auto(Run) run = run_new(_i);
+    behave(&run, &flat, 2000, 50);
+    run.pace = 0.5;
+    behave(&run, &flat, 8000, 1000);
+    expect_instructions(&run, 0, 0.06); /* a plain average would be 40% too high */
+}
+END_TEST
+
+START_TEST(windows_that_straddle_short_phases_add_up)
+{
+    g_auto(Run) run = run_new(_i);
+    for (int cycle = 0; cycle < 100; cycle++) {
+        behave(&run, &only_first, 70, 0);
+        if (cycle % 5 == 0)
+            start_window(&run);
+        behave(&run, &only_second, 10, 0);
+        behave(&run, &only_first, 20, 0);
+    }
+    expect_instructions(&run, 0, 0.05);
+    expect_instructions(&run, 1, 0.10);
+}
+END_TEST
+
+START_TEST(code_that_no_window_ran_has_no_count)
+{
+    g_auto(Run) run = run_new(_i);
+    behave(&run, &first_with_helper, 1000, 100);
+    behave(&run, &second_with_helper, 3000, 0);
+    behave(&run, &first_with_helper, 1000, 100);
+    expect_instructions(&run, 0, 0.05);
+    ck_assert_double_nan(figure(&run, 1, METRIC_INSTRUCTIONS));
+    ck_assert_double_nan(figure(&run, 3, METRIC_CPI));
+    ck_assert_double_eq_tol(total_figure(&run, METRIC_COVERAGE), 0.4, 0.03);
+}
+END_TEST
+
+START_TEST(early_windows_do_not_cover_a_long_run_without_any)
+{
+    g_auto(Run) run = run_new(1);
+    behave(&run, &flat, 500, 50);
+    run.pace = 0.5;
+    behave(&run, &flat, 9500, 0);
+    ck_assert_double_lt(total_figure(&run, METRIC_COVERAGE), 0.4);
+    ck_assert_double_nan(total_figure(&run, METRIC_CPI));
+}
+END_TEST
+
+START_TEST(each_thread_keeps_its_own_pace)
+{
+    g_auto(Run) run = run_new(1);
+    behave(&run, &only_first, 2000, 100);
+    run.thread = 1;
+    run.now_ms = 0;
+    run.pace = 0.25;
+    behave(&run, &only_first, 2000, 1000);
+    const Analysis *analysis = analyse(&run);
+    ck_assert_double_eq_tol(figure_of(analysis, &analysis->by_thread[0].cost, METRIC_CPI), 0.5,
+                            0.01);
+    ck_assert_double_eq_tol(figure_of(analysis, &analysis->by_thread[1].cost, METRIC_CPI), 2, 0.04);
+    ck_assert_double_eq_tol(total_figure(&run, METRIC_CPI), 0.8, 0.02);
+}
+END_TEST
+
+START_TEST(the_cost_of_sampling_is_not_the_programs)
+{
+    g_auto(Run) run = run_new(1);
+    run.profile->info.sample_cost_ns = 0.1 * NS_PER_MS;
+    behave(&run, &only_second, 1000, 100);
+    ck_assert_double_eq_tol(figure(&run, 1, METRIC_CPI), 4, 0.01);
+    expect_instructions(&run, 1, 0.01);
+}
+END_TEST
+
+/* Phases of random length on a machine whose speed wanders, with windows at random times. */
+static void behave_erratically(Run *run, unsigned length_ms)
+{
+    const Behaviour *kinds[] = {&flat, &flat, &first_with_helper, &second_with_helper};
+    const Behaviour *behaviour = &flat;
+    for (unsigned ms = 0; ms < length_ms; ms++) {
+        if (g_rand_int_range(run->random, 0, 150) == 0)
+            behaviour = kinds[g_rand_int_range(run->random, 0, G_N_ELEMENTS(kinds))];
+        if (g_rand_int_range(run->random, 0, 300) == 0)
+            run->pace = g_rand_double_range(run->random, 0.7, 1);
+        behave(run, behaviour, 1, g_rand_int_range(run->random, 0, 250) == 0);
+    }
+}
+
+START_TEST(intervals_hold_the_truth_and_are_not_idly_wide)
+{
+    unsigned held = 0, judged = 0;
+    double width = 0;
+    for (uint32_t seed = 0; seed < 60; seed++) {
+        g_auto(Run) run = run_new(seed);
+        behave_erratically(&run, _i ? 10000 : 2000);
+        for (size_t i = 0; i < ROUTINES; i++) {
+            double truth = run.cycles[i] / run.instructions[i];
+            double low = figure(&run, i, METRIC_CPI_LOW), high = figure(&run, i, METRIC_CPI_HIGH);
+            if (isnan(low))
+                continue;
+            judged++;
+            held += low <= truth && truth <= high;
+            width += log(high / low) / 2;
+        }
+    }
+    ck_assert_uint_ge(judged, 200);
+    /* A short run can have a phase that no window saw, and no spread tells of that. */
+    ck_assert_uint_ge(held, judged * (_i ? 0.92 : 0.8));
+    ck_assert_double_lt(width / judged, _i ? 0.15 : 0.6);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    const int seeds = 3;
+    tcase_add_test(tests, windows_with_a_like_mix_are_one_phase);
+    tcase_add_test(tests, a_blend_follows_the_samples);
+    tcase_add_loop_test(tests, small_functions_of_a_steady_run_are_exact, 0, seeds);
+    tcase_add_loop_test(tests, a_phase_with_most_of_the_windows_does_not_speak_for_the_rest, 0,
+                        seeds);
+    tcase_add_loop_test(tests, the_same_code_may_slow_down_as_windows_thin_out, 0, seeds);
+    tcase_add_loop_test(tests, windows_that_straddle_short_phases_add_up, 0, seeds);
+    tcase_add_loop_test(tests, code_that_no_window_ran_has_no_count, 0, seeds);
+    tcase_add_test(tests, early_windows_do_not_cover_a_long_run_without_any);
+    tcase_add_test(tests, each_thread_keeps_its_own_pace);
+    tcase_add_test(tests, the_cost_of_sampling_is_not_the_programs);
+    tcase_add_loop_test(tests, intervals_hold_the_truth_and_are_not_idly_wide, 0, 2);
+}
