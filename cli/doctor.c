@@ -106,6 +106,28 @@ static uint64_t check_counters(void)
     return plan_files_per_thread(plan);
 }
 
+static bool check_replay(const Target *target, Profile *profile)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Ingest) ingest =
+        ingest_new(profile, &(IngestOptions){.live = true, .arch = ARCH_HOST});
+    Replayer *replayer = replayer_new(target, profile, ingest, REPLAY_DEFAULT_MAX_PAUSE_MS, &error);
+    if (!replayer) {
+        say("Replay", "no: %s", error->message);
+        return false;
+    }
+    replayer_free(replayer);
+    int64_t scope = kernel_number(&real_kernel, 0, "proc/sys/kernel/yama/ptrace_scope");
+    if (scope > 0 && geteuid() != 0)
+        say("Replay",
+            "only for commands that ipcprof starts: kernel.yama.ptrace_scope is %" PRId64 "\n"
+            "run as root, or: sudo sysctl kernel.yama.ptrace_scope=0",
+            scope);
+    else
+        say("Replay", "yes: ptrace is allowed");
+    return true;
+}
+
 static void check_limits(uint64_t files_per_thread)
 {
     struct rlimit files = {0}, locked = {0};
@@ -132,8 +154,9 @@ static bool check_methods(const Target *target)
         return false;
     }
     uint64_t counter_files = check_counters();
+    bool replay = check_replay(target, profile);
     check_limits(counter_files ? counter_files : (uint64_t)sysconf(_SC_NPROCESSORS_ONLN));
-    Method method = counter_files ? METHOD_COUNTERS : METHOD_TIMER;
+    Method method = counter_files ? METHOD_COUNTERS : replay ? METHOD_REPLAY : METHOD_TIMER;
     say("Method", "%s: %s", method_name(method), gives[method]);
     return true;
 }
