@@ -66,6 +66,16 @@ def ipcprof(*arguments, status=0, **options):
     return done
 
 
+@functools.cache
+def public_ipcprof():
+    """The checkout may be closed to other users."""
+    return shutil.copy(IPCPROF, SCRATCH / "public-ipcprof")
+
+
+def as_nobody(*arguments, **options):
+    return ipcprof(*arguments, executable=public_ipcprof(), cwd="/", **NOBODY, **options)
+
+
 def profile(*arguments, **options):
     """Collects with these arguments and returns the JSON report."""
     return json.loads(ipcprof("--format", "json", *arguments, **options).stdout)

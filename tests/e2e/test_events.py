@@ -1,18 +1,16 @@
 """Sampling at the machine's limits, with few rights, and with real counters; and `doctor`."""
 
-import functools
 import json
 import os
 import re
 import resource
-import shutil
 import signal
 import subprocess
 import unittest
 from pathlib import Path
 
-from harness import (IPCPROF, NOBODY, SCRATCH, TestCase, build, ipcprof, needs_root, needs_x86,
-                     profile, row, wait_for)
+from harness import (IPCPROF, NOBODY, TestCase, as_nobody, build, ipcprof, needs_root,
+                     needs_x86, profile, row, wait_for)
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 CPUS = os.sysconf("SC_NPROCESSORS_ONLN")
@@ -22,16 +20,6 @@ needs_user_events = unittest.skipIf(PARANOID > 2, "kernel.perf_event_paranoid al
 
 def needs_files(threads):
     return unittest.skipIf(HARD_FILES < (threads + 2) * CPUS + 200, "ulimit -Hn is too low")
-
-
-@functools.cache
-def public_ipcprof():
-    """The checkout may be closed to other users."""
-    return shutil.copy(IPCPROF, SCRATCH / "public-ipcprof")
-
-
-def as_nobody(*arguments, **options):
-    return ipcprof(*arguments, executable=public_ipcprof(), cwd="/", **NOBODY, **options)
 
 
 def limit(kind, soft, hard):
@@ -139,7 +127,7 @@ class Permissions(TestCase):
         self.assertIn(f"sudo ipcprof -p {target.pid}", message)
 
     def test_a_seccomp_filter(self):
-        filtered = [build("without_events.c", "-lseccomp"), IPCPROF]
+        filtered = [build("without_call.c", "-lseccomp"), "perf_event_open", IPCPROF]
         for arguments in ["--", "true"], ["doctor"]:
             done = subprocess.run(filtered + arguments, capture_output=True, text=True)
             self.assertEqual(done.returncode, 1)
