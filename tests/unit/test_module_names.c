@@ -1,0 +1,355 @@
+/* Which function an address belongs to, in every kind of module. */
+#include "tests/unit/binaries.h"
+
+#include "symbolize/demangle.h"
+#include "symbolize/elf_module.h"
+#include "symbolize/jit_map.h"
+#include "symbolize/kallsyms.h"
+#include "symbolize/vdso.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static void assert_function(Module *module, Symbol expected, const char *name)
+{
+    Symbol found;
+    ck_assert(module_find_function(module, expected.offset + expected.size - 1, &found));
+    ck_assert_str_eq(found.name, name);
+    ck_assert_uint_eq(found.offset, expected.offset);
+    ck_assert_uint_eq(found.address, expected.address);
+    ck_assert_uint_eq(found.size, expected.size);
+    g_free(found.name);
+}
+
+static const char *const strippers[] = {
+    "strip plain -o program",
+    /* No section headers: e_shoff, then e_shnum and e_shstrndx. */
+    "cp plain program; dd if=/dev/zero of=program bs=1 seek=40 count=8 conv=notrunc; "
+    "dd if=/dev/zero of=program bs=1 seek=60 count=4 conv=notrunc",
+};
+
+START_TEST(stripped_functions_keep_their_bounds)
+{
+    shell("gcc -O2 -rdynamic $LAYERS -o plain; %s", strippers[_i]);
+    g_autoptr(Module) module = open_built("program");
+    assert_function(module, symbol_by_binutils("plain", "second_unit"), "second_unit");
+    assert_warning(module, NULL);
+    static const char *const hidden[] = {"first_unit", "own_section", "second_worker"};
+    for (size_t i = 0; i < G_N_ELEMENTS(hidden); i++) {
+        Symbol symbol = symbol_by_binutils("plain", hidden[i]);
+        g_autofree char *name = g_strdup_printf("program+0x%" PRIx64, symbol.address);
+        assert_function(module, symbol, name);
+    }
+    assert_warning(module, "debug package");
+    assert_warning(module, NULL);
+}
+END_TEST
+
+START_TEST(names_come_from_gnu_debugdata)
+{
+    shell("gcc -O2 $LAYERS -o plain; objcopy --only-keep-debug plain mini; xz mini; "
+          "strip plain -o program; objcopy --add-section .gnu_debugdata=mini.xz program");
+    g_autoptr(Module) module = open_built("program");
+    assert_function(module, symbol_by_binutils("plain", "first_unit"), "first_unit");
+    assert_warning(module, NULL);
+}
+END_TEST
+
+#define DEBUG_FOLDER "root/usr/lib/debug/.build-id/ab"
+#define CACHE_FOLDER "cache/.build-id/ab/cdef"
+static const struct {
+    const char *link, *place;
+    bool has_code;
+} hiding_places[] = {
+    {"", "mkdir -p root/opt; cp plain root/opt/program", true},
+    {"", "mkdir -p " CACHE_FOLDER "; cp plain " CACHE_FOLDER "/elf", true},
+    {"",
+     "mkdir -p root/opt " DEBUG_FOLDER "; strip plain -o root/opt/program; "
+     "objcopy --only-keep-debug plain " DEBUG_FOLDER "/cdef.debug",
+     true},
+    {"", "mkdir -p " DEBUG_FOLDER "; objcopy --only-keep-debug plain " DEBUG_FOLDER "/cdef.debug",
+     false},
+    {"-no-pie -Wl,-z,noseparate-code",
+     "mkdir -p " CACHE_FOLDER "; objcopy --only-keep-debug plain " CACHE_FOLDER "/debug", false},
+};
+
+START_TEST(a_recorded_binary_is_found_by_build_id)
+{
+    shell("gcc -O2 %s -Wl,--build-id=0xabcdef $LAYERS -o plain; %s", hiding_places[_i].link,
+          hiding_places[_i].place);
+    g_setenv("PERF_BUILDID_DIR", "cache", TRUE);
+    g_autoptr(Module) module = module_open_recorded("/opt/program", "abcdef", "root", NULL);
+    ck_assert_ptr_nonnull(module);
+    Symbol symbol = symbol_by_binutils("plain", "own_section");
+    assert_function(module, symbol, "own_section");
+    g_autoptr(GBytes) code = module_read_code(module, symbol.offset, symbol.size);
+    ck_assert_int_eq(code != NULL, hiding_places[_i].has_code);
+    ck_assert_ptr_null(module_open_recorded("/opt/program", "abcdee", "root", NULL));
+}
+END_TEST
+
+#define ARM64 "aarch64-linux-gnu-"
+static const struct {
+    const char *tools, *flags, *needs;
+} stub_layouts[] = {
+    {"", "-Wl,-z,lazy", "true"},
+    {"", "-Wl,-z,now -no-pie", "true"},
+    {"", "-fcf-protection -Wl,-z,ibtplt", "test $(uname -m) = x86_64"},
+    {"", "-fuse-ld=gold", "command -v ld.gold"},
+    {"", "-fuse-ld=lld", "command -v ld.lld"},
+    {ARM64, "", "command -v " ARM64 "gcc"},
+    {ARM64, "-no-pie -mbranch-protection=standard -Wl,-z,force-bti", "command -v " ARM64 "gcc"},
+};
+
+START_TEST(stubs_have_the_names_that_objdump_gives)
+{
+    if (skipped_unless(stub_layouts[_i].needs))
+        return;
+    g_autofree char *list =
+        shell_output("%sgcc -O2 %s $SOURCES/library_calls.c -o program; %sobjdump -dF program | "
+                     "sed -n 's/.* <\\([a-z_]*@plt\\)> (File Offset: \\(.*\\)):$/\\2 \\1/p'",
+                     stub_layouts[_i].tools, stub_layouts[_i].flags, stub_layouts[_i].tools);
+    ck_assert_ptr_nonnull(strstr(list, "clock_gettime@plt"));
+    g_autoptr(Module) module = open_built("program");
+    g_auto(GStrv) stubs = g_strsplit(list, "\n", -1);
+    for (char **stub = stubs; *stub; stub++) {
+        char *name;
+        uint64_t offset = g_ascii_strtoull(*stub, &name, 16);
+        assert_function_at(module, offset, name + 1);
+        assert_function_at(module, offset + 7, name + 1);
+    }
+}
+END_TEST
+
+START_TEST(a_static_program_names_the_stubs_of_its_own_choices)
+{
+    g_autofree char *start =
+        shell_output("gcc -O2 -static $SOURCES/library_calls.c -o program; "
+                     "objdump -h program | awk '$2 ~ /plt$/ && $2 !~ /rela|got/ "
+                     "{ print $6 }'");
+    g_autoptr(Module) module = open_built("program");
+    bool found = false;
+    Symbol stub;
+    for (uint64_t offset = g_ascii_strtoull(start, NULL, 16);
+         !found && module_find_function(module, offset, &stub); offset += stub.size) {
+        found = strcmp(stub.name, "memcpy@plt") == 0;
+        g_free(stub.name);
+    }
+    ck_assert(found);
+}
+END_TEST
+
+static void assemble(const char *text)
+{
+    ck_assert(g_file_set_contents("code.s", text, -1, NULL));
+    shell("gcc -shared -nostdlib code.s -o program");
+}
+
+START_TEST(aliases_labels_and_gaps)
+{
+    assemble(".macro function name; .globl \\name; .type \\name, %function; .size \\name, 16\n"
+             "\\name:\n.endm\n"
+             "function __libc_reserve; function reserve; function _reserve; .skip 16\n"
+             "gap.start: .skip 16\n"
+             "bare: .skip 8\n"
+             "bare.loop: .skip 8\n"
+             "next: .skip 16\n"
+             "function last; .skip 32\n"
+             ".bss; .type table, %object; .size table, 64; table: .skip 128\n");
+    g_autoptr(Module) module = open_built("program");
+    g_autofree char *start =
+        shell_output("objdump -h program | awk '$2 == \".text\" { print $6 }'");
+    uint64_t text = g_ascii_strtoull(start, NULL, 16);
+    static const char *const names[] = {"reserve", NULL, "bare", "next", "last", NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        assert_function_at(module, text + 16 * i, names[i]);
+        assert_function_at(module, text + 16 * i + 15, names[i]);
+    }
+    g_autofree char *table = shell_output("nm program | grep table");
+    g_autofree char *variable =
+        module_find_variable(module, g_ascii_strtoull(table, NULL, 16) + 63);
+    ck_assert_pstr_eq(variable, "table");
+    ck_assert_ptr_null(module_find_variable(module, g_ascii_strtoull(table, NULL, 16) + 64));
+}
+END_TEST
+
+START_TEST(a_vdso_function_that_only_jumps_names_its_target)
+{
+    const char *jump = ARCH_HOST == ARCH_X86_64 ? "{disp32} jmp" : "b";
+    g_autofree char *text =
+        g_strdup_printf("inner: .cfi_startproc; .skip 64; .cfi_endproc\n"
+                        ".globl clock_gettime; .type clock_gettime, %%function\n"
+                        "clock_gettime: %s inner; .size clock_gettime, . - clock_gettime\n",
+                        jump);
+    assemble(text);
+    Symbol inner = symbol_by_binutils("program", "inner");
+    shell("strip program");
+    g_autoptr(GMappedFile) file = g_mapped_file_new("program", TRUE, NULL);
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    g_autoptr(Rights) rights = rights_own();
+    g_autoptr(Module) module = elf_module_new(elf_file_from_bytes(bytes, VDSO_PATH, NULL),
+                                              &(FileSearch){.rights = rights});
+    assert_function_at(module, inner.offset + 40, "clock_gettime");
+}
+END_TEST
+
+static const char *const manglings[][2] = {
+    {"_ZNK8geometry4GridIiE3sumEi", "geometry::Grid<int>::sum(int) const"},
+    {"_Z3maxIiET_S0_S0_.cold", "max<int>(int, int) [clone .cold]"},
+    {"_ZN4core3fmt9Formatter3pad17h0123456789abcdefE", "core::fmt::Formatter::pad"},
+    {"_ZN4core3fmt9Formatter3pad17h0123456789abcdefE.llvm.123", "core::fmt::Formatter::pad"},
+    {"_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar"},
+    {"_Znot_mangled", "_Znot_mangled"},
+    {"i", "i"},
+};
+
+START_TEST(names_are_demangled)
+{
+    g_autofree char *name = demangle(manglings[_i][0]);
+    ck_assert_str_eq(name, manglings[_i][1]);
+}
+END_TEST
+
+START_TEST(a_name_that_doubles_at_each_level_is_cut)
+{
+    g_autoptr(GString) symbol = g_string_new("_Z1f1pIiiE");
+    for (const char *level = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *level; level++)
+        g_string_append_printf(symbol, "S_IS%c_S%c_E", *level, *level);
+    g_autofree char *name = demangle(symbol->str);
+    ck_assert(g_str_has_prefix(name, "f(p<int, int>, p<p<int, int>, p<int, int> >"));
+    ck_assert(g_str_has_suffix(name, "..."));
+}
+END_TEST
+
+START_TEST(kernel_functions_reach_to_the_next_symbol)
+{
+    char text[] = "0000000000000000 A fixed_percpu_data\n"
+                  "ffffffff81000000 T _stext\nffffffff81000000 T startup\n"
+                  "ffffffffc0000000 t in_module\t[driver]\nnonsense\n"
+                  "ffffffff81000040 t last\nffffffff81000080 T _etext\n"
+                  "ffffffff81000100 D data\n";
+    g_autoptr(GArray) functions = kallsyms_parse(text);
+    ck_assert_str_eq(ranges_find(functions, 0xffffffff8100003f)->name, "startup");
+    ck_assert_str_eq(ranges_find(functions, 0xffffffff81000040)->name, "last");
+    ck_assert_str_eq(ranges_find(functions, 0xffffffffc0000010)->name, "in_module");
+    ck_assert_ptr_null(ranges_find(functions, 0xffffffff81000080));
+    ck_assert_ptr_null(ranges_find(functions, 0xffffffff81000100));
+    ck_assert_ptr_null(ranges_find(functions, 0xffffffffc0100000));
+}
+END_TEST
+
+static void assert_jit_name(const JitMap *map, uint64_t address, const char *name)
+{
+    Symbol symbol = {0};
+    jit_map_find(map, address, &symbol);
+    ck_assert_pstr_eq(symbol.name, name);
+    g_free(symbol.name);
+}
+
+START_TEST(a_jit_map_may_arrive_in_any_pieces)
+{
+    g_autofree char *endless = g_strnfill(JIT_MAP_MAX_LINE_BYTES, 'x');
+    g_autofree char *text =
+        g_strconcat("1000 100 old\n1100 10 also old\n0x2000 0x10 JS:*f a.js:1\r\n"
+                    "junk\n3000 0 empty\nffffffffffffffff 10 wraps\n4000 10 ",
+                    endless, "\n10f0 18 new\n5000 10 unfini", NULL);
+    g_autoptr(JitMap) map = jit_map_new();
+    size_t piece = _i ? 1 : strlen(text);
+    for (size_t i = 0; i < strlen(text); i += piece)
+        jit_map_feed(map, text + i, piece);
+    assert_jit_name(map, 0x200f, "JS:*f a.js:1");
+    assert_jit_name(map, 0x1100, "new");
+    static const uint64_t unnamed[] = {0x1000, 0x110f, 0x2010, 0x3000, 0x4000, 0x5000, UINT64_MAX};
+    for (size_t i = 0; i < G_N_ELEMENTS(unnamed); i++)
+        assert_jit_name(map, unnamed[i], NULL);
+    jit_map_feed(map, "shed\n", strlen("shed\n"));
+    assert_jit_name(map, 0x5000, "unfinished");
+}
+END_TEST
+
+#define NO_ID "-Wl,--build-id=none"
+static const struct {
+    const char *flags, *change;
+} rewrites[] = {
+    {"", ": > program"},
+    {"", "truncate -s 5000 program"},
+    {"", "cat other > program"},
+    {NO_ID, "cat other > program; touch -d '1 second' program"},
+};
+
+START_TEST(a_file_rewritten_in_place_gives_no_names)
+{
+    shell("gcc -O2 -g %s $LAYERS -o program; gcc -O2 -g %s -DWORKER=others_worker $LAYERS -o other",
+          rewrites[_i].flags, rewrites[_i].flags);
+    Symbol symbol = symbol_by_binutils("program", "second_worker");
+    g_autoptr(Module) unread = open_built("program");
+    g_autoptr(Module) read = open_built("program");
+    assert_function(read, symbol, "second_worker");
+    ck_assert(!module_is_stale(read));
+    shell("%s", rewrites[_i].change);
+
+    ck_assert(module_is_stale(read));
+    assert_function(read, symbol, "second_worker");
+    ck_assert_ptr_null(module_read_code(read, symbol.offset, symbol.size));
+    g_autoptr(GArray) spans = module_line_spans(read, symbol.offset, symbol.size);
+    ck_assert_uint_eq(spans->len, 0);
+    assert_function_at(unread, symbol.offset, NULL);
+    assert_warning(unread, "overwritten");
+}
+END_TEST
+
+static void use_module(Module *module, Symbol around)
+{
+    for (uint64_t offset = around.offset - 512; offset < around.offset + 512; offset += 16) {
+        Symbol symbol;
+        if (!module_find_function(module, offset, &symbol))
+            continue;
+        ck_assert_uint_lt(offset - symbol.offset, symbol.size);
+        g_array_unref(module_line_spans(module, symbol.offset, symbol.size));
+        g_bytes_unref(module_read_code(module, symbol.offset, symbol.size));
+        g_free(symbol.name);
+    }
+}
+
+START_TEST(a_function_of_a_corrupt_file_still_holds_its_address)
+{
+    shell("gcc -O2 -g -Wl,-z,noseparate-code $LAYERS -o program");
+    Symbol around = symbol_by_binutils("program", "first_unit");
+    g_autofree char *original = NULL;
+    gsize size;
+    ck_assert(g_file_get_contents("program", &original, &size, NULL));
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(Rights) rights = rights_own();
+    for (int round = 0; round < 300; round++) {
+        uint8_t *copy = g_memdup2(original, size);
+        for (int i = 0; i < 24; i++)
+            copy[g_rand_int_range(random, 0, (gint32)size)] = (uint8_t)g_rand_int(random);
+        g_autoptr(GBytes) bytes = g_bytes_new_take(copy, round % 10 ? size : size * round / 300);
+        ElfFile *file = elf_file_from_bytes(bytes, "corrupt", NULL);
+        g_autoptr(Module) module = file ? elf_module_new(file, &(FileSearch){.rights = rights}) : NULL;
+        if (module)
+            use_module(module, around);
+    }
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, scratch_folder_enter, scratch_folder_leave);
+    tcase_add_loop_test(tests, stripped_functions_keep_their_bounds, 0, G_N_ELEMENTS(strippers));
+    tcase_add_test(tests, names_come_from_gnu_debugdata);
+    tcase_add_loop_test(tests, a_recorded_binary_is_found_by_build_id, 0,
+                        G_N_ELEMENTS(hiding_places));
+    tcase_add_loop_test(tests, stubs_have_the_names_that_objdump_gives, 0,
+                        G_N_ELEMENTS(stub_layouts));
+    tcase_add_test(tests, a_static_program_names_the_stubs_of_its_own_choices);
+    tcase_add_test(tests, aliases_labels_and_gaps);
+    tcase_add_test(tests, a_vdso_function_that_only_jumps_names_its_target);
+    tcase_add_loop_test(tests, names_are_demangled, 0, G_N_ELEMENTS(manglings));
+    tcase_add_test(tests, a_name_that_doubles_at_each_level_is_cut);
+    tcase_add_test(tests, kernel_functions_reach_to_the_next_symbol);
+    tcase_add_loop_test(tests, a_jit_map_may_arrive_in_any_pieces, 0, 2);
+    tcase_add_loop_test(tests, a_file_rewritten_in_place_gives_no_names, 0, G_N_ELEMENTS(rewrites));
+    tcase_add_test(tests, a_function_of_a_corrupt_file_still_holds_its_address);
+}
