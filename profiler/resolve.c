@@ -15,13 +15,14 @@ static uint64_t total_samples(const Profile *profile)
     return samples;
 }
 
-static GPtrArray *take_unnamed_sites(Profile *profile)
+static GPtrArray *take_unnamed_sites(Profile *profile, bool kernel)
 {
     PROFILE_LOCK(profile);
     GPtrArray *sites = g_ptr_array_new();
     for (guint i = 0; i < profile->sites->len; i++) {
         Site *site = profile_site_at(profile, i);
-        if (site->function || site->name_sought || !site->image->module)
+        if (site->function || site->name_sought || !site->image->module ||
+            (site->image->kind == IMAGE_KERNEL) != kernel)
             continue;
         /* A JIT map may name the address later. */
         site->name_sought = site->image->kind != IMAGE_JIT;
@@ -102,15 +103,24 @@ static void collect_warnings(Profile *profile)
     }
 }
 
-void resolve_names(Profile *profile)
+/* Returns whether any site lacked a name. */
+static bool name_sites(Profile *profile, bool kernel)
 {
-    g_autoptr(GPtrArray) sites = take_unnamed_sites(profile);
+    g_autoptr(GPtrArray) sites = take_unnamed_sites(profile, kernel);
     for (guint i = 0; i < sites->len; i++)
         name_site(profile, sites->pdata[i]);
+    return sites->len > 0;
+}
+
+void resolve_names(Profile *profile)
+{
+    bool sought = name_sites(profile, false);
     g_autoptr(GPtrArray) functions = take_functions_without_code(profile);
     for (guint i = 0; i < functions->len; i++)
         copy_code(profile, functions->pdata[i]);
-    if (sites->len > 0)
+    /* Last, since its list of names may still be on its way. It offers no code. */
+    name_sites(profile, true);
+    if (sought)
         collect_warnings(profile);
 }
 
@@ -156,13 +166,27 @@ static GPtrArray *functions_without_lines(Profile *profile)
     return functions;
 }
 
+/* `copies` maps the module's frames to the profile's, which spares hashing long names again. */
+static const SourceFrame *copy_frame(Profile *profile, const SourceFrame *frame, GHashTable *copies)
+{
+    const SourceFrame *copy = frame ? g_hash_table_lookup(copies, frame) : NULL;
+    if (copy || !frame)
+        return copy;
+    SourceFrame own = *frame;
+    own.caller = copy_frame(profile, frame->caller, copies);
+    copy = profile_intern_frame(profile, &own);
+    g_hash_table_insert(copies, (gpointer)frame, (gpointer)copy);
+    return copy;
+}
+
 static void copy_lines(Profile *profile, Function *function)
 {
     GArray *spans = module_line_spans(function->image->module, function->offset, function->size);
+    g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
     PROFILE_LOCK(profile);
     for (guint i = 0; i < spans->len; i++) {
         LineSpan *span = &g_array_index(spans, LineSpan, i);
-        span->frame = profile_intern_frame(profile, span->frame);
+        span->frame = copy_frame(profile, span->frame, copies);
     }
     function_set_spans(function, spans);
 }

@@ -1,11 +1,10 @@
-/* libelf would hold both forms of a section in memory, and knows zstd only from 0.189 on. */
+/* libelf would inflate with zlib, at a third of the speed, and knows zstd only from 0.189 on. */
 #include "symbolize/compressed.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 #define METHOD_ZSTD 2
-#define CHUNK_BYTES (UINT64_C(1) << 20)
 
 bool section_content_find(const ElfFile *file, const char *name, SectionContent *content)
 {
@@ -35,56 +34,23 @@ bool section_content_find(const ElfFile *file, const char *name, SectionContent 
     return true;
 }
 
-/* The next piece of the stored bytes, or NULL after the last. */
-static GBytes *read_chunk(const SectionContent *content, uint64_t done)
+static bool expand_zlib(Cursor stored, void *into, uint64_t size)
 {
-    if (done >= content->stored_size)
-        return NULL;
-    return elf_file_read(content->file, content->offset + done,
-                         MIN(CHUNK_BYTES, content->stored_size - done));
-}
-
-static bool read_zlib(const SectionContent *content, void *into)
-{
-    z_stream stream = {.next_out = into, .avail_out = (uInt)content->size};
-    int status = inflateInit(&stream);
-    while (status == Z_OK) {
-        g_autoptr(GBytes) chunk = read_chunk(content, stream.total_in);
-        Cursor input = cursor_over_bytes(chunk);
-        stream.next_in = (Bytef *)input.at;
-        stream.avail_in = (uInt)input.left;
-        status = inflate(&stream, Z_NO_FLUSH);
-    }
-    inflateEnd(&stream);
-    return status == Z_STREAM_END && stream.total_out == content->size;
-}
-
-static bool read_zstd(const SectionContent *content, void *into)
-{
-    ZSTD_DStream *stream = ZSTD_createDStream();
-    ZSTD_outBuffer output = {.dst = into, .size = content->size};
-    for (uint64_t done = 0; stream && output.pos < output.size;) {
-        g_autoptr(GBytes) chunk = read_chunk(content, done);
-        Cursor bytes = cursor_over_bytes(chunk);
-        ZSTD_inBuffer input = {.src = bytes.at, .size = bytes.left};
-        if (ZSTD_isError(ZSTD_decompressStream(stream, &output, &input)) || input.pos == 0)
-            break;
-        done += input.pos;
-    }
-    ZSTD_freeDStream(stream);
-    return output.pos == output.size;
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    bool done = state && libdeflate_zlib_decompress(state, stored.at, stored.left, into, size,
+                                                    NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(state);
+    return done;
 }
 
 bool section_content_read(const SectionContent *content, void *into)
 {
-    switch (content->method) {
-    case 0:
+    if (content->method == 0)
         return pinned_read(content->file->content, content->offset, content->size, into);
-    case ELFCOMPRESS_ZLIB:
-        return read_zlib(content, into);
-    case METHOD_ZSTD:
-        return read_zstd(content, into);
-    default:
-        return false;
-    }
+    g_autoptr(GBytes) bytes = elf_file_read(content->file, content->offset, content->stored_size);
+    Cursor stored = cursor_over_bytes(bytes);
+    if (bytes && content->method == ELFCOMPRESS_ZLIB)
+        return expand_zlib(stored, into, content->size);
+    return bytes && content->method == METHOD_ZSTD &&
+           ZSTD_decompress(into, content->size, stored.at, stored.left) == content->size;
 }

@@ -1,8 +1,10 @@
 #include "symbolize/debug_file.h"
 
+#include "symbolize/module.h"
+
 #include <dlfcn.h>
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define CHUNK_BYTES (1U << 20)
@@ -37,12 +39,23 @@ static char *build_id_path(const char *folder, const char *build_id, const char 
     return g_strdup_printf("%s/.build-id/%.2s/%s%s", folder, build_id, build_id + 2, ending);
 }
 
-static ElfFile *open_cached(const char *build_id, const char *ending)
+static char *cached_path(const char *build_id, const char *ending)
 {
     g_autofree char *usual = g_build_filename(g_get_home_dir(), ".debug", NULL);
     const char *chosen = g_getenv("PERF_BUILDID_DIR");
     g_autofree char *folder = g_canonicalize_filename(chosen ? chosen : usual, NULL);
-    g_autofree char *path = build_id_path(folder, build_id, ending);
+    return build_id_path(folder, build_id, ending);
+}
+
+char *module_cached_kallsyms(const char *build_id)
+{
+    g_autofree char *path = is_build_id(build_id) ? cached_path(build_id, "/kallsyms") : NULL;
+    return path && g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer(&path) : NULL;
+}
+
+static ElfFile *open_cached(const char *build_id, const char *ending)
+{
+    g_autofree char *path = cached_path(build_id, ending);
     g_autoptr(Rights) rights = rights_own();
     return open_matching(rights_open(rights, path), path, build_id);
 }
@@ -97,12 +110,12 @@ ElfFile *debug_file_by_build_id(const FileSearch *search, const char *build_id)
 static bool has_checksum(const ElfFile *file, uint32_t expected)
 {
     uint64_t size = pinned_size(file->content);
-    uLong checksum = 0;
+    uint32_t checksum = 0;
     for (uint64_t offset = 0; offset < size; offset += CHUNK_BYTES) {
         g_autoptr(GBytes) chunk = elf_file_read(file, offset, MIN(CHUNK_BYTES, size - offset));
         if (!chunk || size > ELF_MAX_SECTION_BYTES)
             return false;
-        checksum = crc32_z(checksum, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk));
+        checksum = libdeflate_crc32(checksum, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk));
     }
     return checksum == expected;
 }

@@ -4,6 +4,7 @@
 #include "symbolize/error.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* A section from this size up is read by a thread of its own. */
 #define PARALLEL_BYTES (UINT64_C(512) << 10)
@@ -52,8 +53,13 @@ static void start_headers(Headers *headers, const ElfFile *file)
                                         .sh_size = sizeof headers->names};
 }
 
-/* Fills in the headers and one transfer for each section found. Returns the size, 0 if too large.
- */
+/* A small file can claim any size for its compressed sections. */
+static bool fits_in_memory(size_t size)
+{
+    return size / (size_t)sysconf(_SC_PAGESIZE) <= (size_t)sysconf(_SC_PHYS_PAGES) / 2;
+}
+
+/* Fills in the headers and a transfer for each section found. Returns the size, 0 if too large. */
 static size_t lay_out(const ElfFile *file, const char *suffix, Headers *headers,
                       Transfer *transfers)
 {
@@ -74,7 +80,7 @@ static size_t lay_out(const ElfFile *file, const char *suffix, Headers *headers,
                          .sh_size = content->size};
         size += content->size + DWARF_IMAGE_PADDING;
     }
-    return size;
+    return fits_in_memory(size) ? size : 0;
 }
 
 static void *run_transfer(void *data)

@@ -43,6 +43,12 @@ Module *module_open_recorded(const char *path, const char *build_id, const char 
 Module *module_open_vdso(GError **error);
 Module *module_open_kernel(GError **error);
 
+/* The path of perf's copy of a kernel's list of symbols, or NULL. The caller frees it. */
+char *module_cached_kallsyms(const char *build_id);
+
+/* A kernel by such a copy, which must be a regular file. It has no build ID. */
+Module *module_open_kallsyms(const char *path);
+
 /* Code in anonymous memory, named by /tmp/perf-PID.map as it grows. Bytes need a `live` process. */
 Module *module_open_jit(pid_t pid, bool live);
 

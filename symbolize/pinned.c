@@ -1,10 +1,10 @@
 #include "symbolize/pinned.h"
 
+#include <libdeflate.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define END_BYTES 2048
 #define CHUNK_BYTES (UINT64_C(1) << 20)
@@ -41,7 +41,7 @@ static bool take_fingerprint(const Pinned *pinned, uint32_t *fingerprint)
     if (!copy_mapped(pinned, 0, size, ends) ||
         !copy_mapped(pinned, pinned->size - size, size, ends + size))
         return false;
-    *fingerprint = (uint32_t)crc32_z(0, ends, 2 * size);
+    *fingerprint = libdeflate_crc32(0, ends, 2 * size);
     return true;
 }
 

@@ -22,9 +22,18 @@ static gint compare_starts(gconstpointer left, gconstpointer right)
     return (a->start > b->start) - (a->start < b->start);
 }
 
+static bool is_sorted(const GArray *ranges)
+{
+    for (guint i = 1; i < ranges->len; i++)
+        if (range_at(ranges, i - 1)->start > range_at(ranges, i)->start)
+            return false;
+    return true;
+}
+
 void ranges_seal(GArray *ranges, GCompareFunc prefer)
 {
-    g_array_sort(ranges, compare_starts);
+    if (!is_sorted(ranges))
+        g_array_sort(ranges, compare_starts);
     guint kept = 0;
     for (guint i = 0; i < ranges->len; i++) {
         const Range *range = range_at(ranges, i);

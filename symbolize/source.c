@@ -24,8 +24,12 @@ static int open_source(Module *module, const char *path, const char *const *fold
     int fd = open_moved(rights, path, folders);
     if (fd >= 0 || !module)
         return fd;
-    /* Reproducible builds record paths from the top of their tree. */
-    return *path == '/' ? rights_open(rights, path) : rights_open_under(rights, ".", path);
+    /*
+     * Reproducible builds record paths from the top of their tree. Nobody has offered our working
+     * folder to the target, so it must be able to get there from the root.
+     */
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    return rights_open(rights, absolute);
 }
 
 GBytes *module_read_source(Module *module, const char *path, const char *const *folders,
