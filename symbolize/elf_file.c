@@ -155,6 +155,7 @@ static ElfFile *read_headers(Elf *elf, Pinned *content, const char *path, GError
     }
     file->arch = arch_of(&header);
     file->machine = header.e_machine;
+    file->entry = header.e_entry;
     file->word_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
     read_sections(file, elf, &header);
     read_segments(file, elf);

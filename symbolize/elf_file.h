@@ -21,6 +21,7 @@ typedef struct {
     Arch arch;
     GElf_Half machine;
     size_t word_size;
+    uint64_t entry;   /* where a program starts; 0 in most libraries */
     char *build_id;   /* lower-case hex, or NULL */
     GArray *sections; /* ElfSection, by their index */
     GArray *segments; /* GElf_Phdr */

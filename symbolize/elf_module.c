@@ -148,14 +148,23 @@ static char *find_label(ElfModule *module, uint64_t address, Range *extent)
     if (!frame && label != &g_array_index(symbols->labels, Range, symbols->labels->len - 1))
         extent->end = MIN(extent->end, label[1].start);
     ranges_clip(symbols->functions, address, extent);
+    /* The unwind entry of a return from a signal handler starts one byte before its code. */
+    if (frame && label->start == extent->start + 1)
+        extent->start++;
     label = ranges_find(symbols->labels, extent->start);
     return label && label->start == extent->start ? symbol_display_name(label->name) : NULL;
+}
+
+static bool has_debug_symbols(ElfModule *module)
+{
+    const ElfFile *file = elf_file_has_dwarf(module->file) ? module->file : debug_file(module);
+    return file && elf_file_section_of_type(file, SHT_SYMTAB);
 }
 
 static void warn_stripped(ElfModule *module)
 {
     const char *path = module->file->path;
-    if (module->file->damaged || strcmp(path, VDSO_PATH) == 0 ||
+    if (module->file->damaged || strcmp(path, VDSO_PATH) == 0 || has_debug_symbols(module) ||
         !first_time(module, WARNED_STRIPPED))
         return;
     if (module->file->from_memory)

@@ -4,6 +4,7 @@
 
 #define FORMAT_MASK 0x0f
 #define BASE_MASK 0xf0
+#define MAX_START_UP_BYTES 128
 #define HEADER_BYTES 12 /* of .eh_frame_hdr, up to the end of its pointer to .eh_frame */
 
 /* A cursor that knows the link-time address of its bytes. */
@@ -94,10 +95,12 @@ static void index_entry(FrameTable *table, const Reader *section, uint64_t offse
         ranges_add(table->entries, (Range){start, start + size, .number = offset});
 }
 
-FrameTable *frame_table_parse(GBytes *eh_frame, uint64_t address, size_t word_size)
+static FrameTable *parse_section(GBytes *eh_frame, uint64_t address, size_t word_size)
 {
     FrameTable *table = g_new(FrameTable, 1);
-    *table = (FrameTable){eh_frame ? g_bytes_ref(eh_frame) : NULL, address, ranges_new()};
+    *table = (FrameTable){.bytes = eh_frame ? g_bytes_ref(eh_frame) : NULL,
+                          .address = address,
+                          .entries = ranges_new()};
     Cursor bytes = cursor_over_bytes(eh_frame);
     Reader section = {bytes, address + bytes.left, word_size};
     Reader entry;
@@ -127,7 +130,12 @@ FrameTable *frame_table_read(const ElfFile *file)
     uint64_t address = section ? section->header.sh_addr : 0;
     g_autoptr(GBytes) bytes =
         section ? elf_file_read_section(file, section) : read_by_segment(file, &address);
-    return frame_table_parse(bytes, address, file->word_size);
+    FrameTable *table = parse_section(bytes, address, file->word_size);
+    if (file->entry && !ranges_find(table->entries, file->entry)) {
+        table->start_up = (Range){.start = file->entry, .end = file->entry + MAX_START_UP_BYTES};
+        ranges_clip(table->entries, file->entry, &table->start_up);
+    }
+    return table;
 }
 
 void frame_table_free(FrameTable *table)

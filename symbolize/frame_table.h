@@ -11,10 +11,10 @@ typedef struct {
     GBytes *bytes;    /* the section; NULL if there is none */
     uint64_t address; /* its link-time address */
     GArray *entries;  /* sealed Ranges of code; `number` is the offset of the entry in `bytes` */
+    Range start_up;   /* the code at the entry point, if it has no entry, as in the loader */
 } FrameTable;
 
 /* Never NULL. What cannot be parsed is left out. */
 FrameTable *frame_table_read(const ElfFile *file);
-FrameTable *frame_table_parse(GBytes *eh_frame, uint64_t address, size_t word_size);
 void frame_table_free(FrameTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FrameTable, frame_table_free)

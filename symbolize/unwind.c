@@ -36,7 +36,7 @@ typedef struct {
     Module *module;
     uint64_t offset;
     UnwindRule *rule; /* NULL if there is none */
-    bool ends_signal;
+    bool ends_signal, starts_process;
 } Place;
 
 struct Unwinder {
@@ -113,6 +113,7 @@ static const Place *find_place(Walk *walk, uint64_t address)
         return &without_rules;
     key.rule = unwind_rule_find(walk->unwinder->engine, table, link_address);
     key.ends_signal = ends_signal(key.module, key.offset);
+    key.starts_process = table->start_up.start <= link_address && link_address < table->start_up.end;
     Place *place = g_memdup2(&key, sizeof key);
     g_hash_table_add(walk->unwinder->places, place);
     return place;
@@ -153,6 +154,8 @@ static Step step(Walk *walk, const Place *place)
 {
     /* On arm64 a record lies anywhere in its frame, so it leaves the stack pointer unknown. */
     bool knows_sp = ARCH_HOST == ARCH_X86_64 || !walk->by_record;
+    if (place->starts_process && !walk->registers.value[HOST_FP])
+        return STEP_OUTERMOST;
     if (place->ends_signal)
         return knows_sp ? step_out_of_signal(walk) : STEP_FAILED;
     if (!place->rule || !knows_sp) {

@@ -1,0 +1,174 @@
+"""How long names, lines and stacks take, beside perf and addr2line on the same recordings."""
+
+import contextlib
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+import termios
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import IPCPROF, SCRATCH, WORKLOADS, build, report
+
+PYTHON = Path("/usr/bin/python3").resolve()
+PYTHON_JOB = [PYTHON, WORKLOADS / "binaries/mixed_job.py"]
+ROUNDS = 5
+PERF_LIMIT_SECONDS = 25
+PERF_RECORD = ["perf", "record", "-q", "-N", "-e", "task-clock"]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    cut: bool
+
+    def __str__(self):
+        if self.cut:
+            return f"stopped after {self.seconds:.0f} s, at {self.megabytes:.0f} MB"
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def show(work, measured, reference, target, met):
+    print(f"| {work} | {measured} | {reference} | {target} | {'met' if met else 'missed'} |",
+          flush=True)
+
+
+def peak_megabytes_of_children(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    texts = [Path(f"/proc/{child}/status").read_text() for child in children]
+    return sum(int(size) for text in texts for size in re.findall(r"VmHWM:\s*(\d+)", text)) / 1024
+
+
+def run(*command, stdin=os.devnull, limit=None):
+    """Wall time and peak memory. A run that is stopped is also charged for its helper programs."""
+    with open(stdin, "rb") as source:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdin=source, stdout=subprocess.DEVNULL,
+                                   stderr=subprocess.DEVNULL, start_new_session=True)
+    ending = os.pidfd_open(process.pid)
+    cut = not select.select([ending], [], [], limit)[0]
+    seconds = time.perf_counter() - start
+    os.close(ending)
+    helpers = peak_megabytes_of_children(process.pid) if cut else 0
+    if cut:
+        os.killpg(process.pid, signal.SIGKILL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode and not cut:
+        raise SystemExit(f"{command} failed")
+    return Cost(seconds, usage.ru_maxrss / 1024 + helpers, cut)
+
+
+def race(*runs, rounds=ROUNDS):
+    """The quickest of each, which take turns so that they meet the same disturbances."""
+    return [min(costs) for costs in zip(*([each() for each in runs] for _ in range(rounds)))]
+
+
+def perf_record(name, options, *command):
+    data = SCRATCH / name
+    subprocess.run([*PERF_RECORD, *options.split(), "-o", data, "--", *command], check=True,
+                   stdout=subprocess.DEVNULL)
+    return data
+
+
+def perf_report(data, *options):
+    return run("perf", "report", "-i", data, "--stdio", *options, limit=PERF_LIMIT_SECONDS)
+
+
+def by_line(title, data, module):
+    """addr2line gets the addresses of the one module; ipcprof resolves those of every module."""
+    table = report(data, "--by", "instruction")
+    rows = [row for row in table["rows"] if module in row["module"]]
+    if sum(row["line"] is not None for row in rows) < len(rows) / 2:
+        raise SystemExit(f"install the debug package of {module}")
+    addresses = SCRATCH / "addresses"
+    addresses.write_text("".join(f"{row['address']}\n" for row in rows))
+    ours, batched = race(lambda: run(IPCPROF, "report", data, "--by", "line"),
+                         lambda: run("addr2line", "-afi", "-e", rows[0]["module"], stdin=addresses),
+                         rounds=3)
+    perf = perf_report(data, "--sort", "srcline")
+    work = f"Report by line, {title}, {table['total']['samples']:,} samples"
+    show(work, ours, f"addr2line, {len(rows):,} addresses: {batched}; perf: {perf}",
+         "no slower than addr2line, in less memory than perf",
+         ours.seconds <= batched.seconds and ours.megabytes < perf.megabytes)
+
+
+def by_function(title, data):
+    ours, perf = race(lambda: run(IPCPROF, "report", data),
+                      lambda: perf_report(data, "--sort", "symbol"))
+    show(f"Report by function, {title}", ours, f"perf: {perf}", "no slower than perf",
+         ours.seconds <= perf.seconds)
+
+
+def stacks():
+    data = perf_record("stacks.data", "-F 4000 --call-graph dwarf -m 4M", *PYTHON_JOB, "2.1")
+    (ours,) = race(lambda: run(IPCPROF, "report", data, "--format", "folded"))
+    perf = perf_report(data, "--inline", "--no-children", "-g", "folded")
+    show(f"DWARF stacks with inline frames, {report(data)['total']['samples']:,} samples", ours,
+         f"perf: {perf}", "10 times faster, in a third of the memory",
+         10 * ours.seconds <= perf.seconds and 3 * ours.megabytes <= perf.megabytes)
+
+
+@contextlib.contextmanager
+def running_python():
+    with subprocess.Popen([*PYTHON_JOB, "1000"], stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        try:
+            yield str(target.pid)
+        finally:
+            target.kill()
+
+
+def seconds_to_first_rows(*command):
+    """Until the interpreter's loop is named on a terminal."""
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (40, 160))
+    start = time.perf_counter()
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal,
+                          env={**os.environ, "TERM": "xterm"}, start_new_session=True) as process:
+        os.close(terminal)
+        shown = b""
+        while b"EvalFrameDefault" not in shown:
+            shown += os.read(screen, 1 << 16)
+        seconds = time.perf_counter() - start
+        process.kill()
+    os.close(screen)
+    return seconds
+
+
+def first_rows():
+    with running_python() as pid:
+        ours, perf = race(lambda: seconds_to_first_rows(IPCPROF, "-p", pid),
+                          lambda: seconds_to_first_rows("perf", "top", "-p", pid), rounds=3)
+    show("Attach to first rows", f"{ours:.2f} s", f"perf top: {perf:.2f} s", "a quarter of perf's",
+         4 * ours <= perf)
+
+
+def saved_size():
+    """Both record one process at once, at ipcprof's default rate."""
+    saved = SCRATCH / "stacks.db"
+    with running_python() as pid, subprocess.Popen(
+            [IPCPROF, "record", "-g", "-d", "10", "-o", saved, "-p", pid],
+            stderr=subprocess.DEVNULL):
+        data = perf_record("size.data", f"-F 997 --call-graph dwarf -p {pid}", "sleep", "10")
+    ours, perf = saved.stat().st_size / 1e6, data.stat().st_size / 1e6
+    show("Saved size, 10 s of python3 with stacks", f"{ours:.1f} MB", f"perf: {perf:.0f} MB",
+         "a twentieth of perf's", 20 * ours <= perf)
+
+
+print("\n| Work | ipcprof | Reference | Target | |\n|---|---|---|---|---|")
+python = perf_record("python.data", "-F 9000", *PYTHON_JOB, "3")
+ceph = perf_record("ceph.data", "-F 9000", build("binaries/ceph_client.c", "-lrados"), "3")
+by_line("python3", python, PYTHON.name)
+by_line("libceph-common", ceph, "libceph-common")
+by_function("python3", python)
+by_function("libceph-common", ceph)
+stacks()
+first_rows()
+saved_size()
+print(f"\nTimes are the best of 3 or {ROUNDS} runs. perf's reports by line and with stacks run once, "
+      f"for at most {PERF_LIMIT_SECONDS} s;\nthe memory of one that was stopped includes that of its "
+      "addr2line processes.")
