@@ -154,7 +154,8 @@ static Step step(Walk *walk, const Place *place)
 {
     /* On arm64 a record lies anywhere in its frame, so it leaves the stack pointer unknown. */
     bool knows_sp = ARCH_HOST == ARCH_X86_64 || !walk->by_record;
-    if (place->starts_process && !walk->registers.value[HOST_FP])
+    if (place->starts_process && registers_have(&walk->registers, HOST_FP) &&
+        walk->registers.value[HOST_FP] == 0)
         return STEP_OUTERMOST;
     if (place->ends_signal)
         return knows_sp ? step_out_of_signal(walk) : STEP_FAILED;

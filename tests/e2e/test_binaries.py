@@ -1,0 +1,221 @@
+"""Awkward binaries, from the running process to the report. Unit tests check each byte's line."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+from harness import (IPCPROF, NOBODY, build, ipcprof, line_of, needs, needs_root, report, row,
+                     wait_for)
+from naming import FOREVER, SECONDS, SOURCES, NamingCase, cpu_seconds, stacks_of
+
+WORKERS = ("first_unit", "own_section", "second_worker")
+WITH_LIBRARY = """
+    gcc -O2 -g $ID -shared -fPIC $SOURCES/layers_second.c -o libsecond.so
+    gcc -O2 -g $ID -shared -fPIC $SOURCES/layers_second.c -o other.so -DWORKER=others_worker
+    gcc -O2 -g $ID $SOURCES/layers.c -o program -L. -lsecond -Wl,-rpath,$PWD
+"""
+NO_ID = "ID=-Wl,--build-id=none"
+
+
+class Replaced(NamingCase):
+    def check(self, setting, change):
+        self.shell(setting + WITH_LIBRARY)
+        pid = self.start_busy("./program", FOREVER)
+        self.shell(change)
+        table = self.watch(pid)
+        self.assertAbsent("others_worker")
+        self.assertHot(table, "first_unit", "own_section")
+        return table
+
+    @needs_root
+    def test_deleted(self):
+        table = self.check("", "rm program libsecond.so")
+        self.assertTrue(row(table, function="second_worker")["file"].endswith("layers_second.c"))
+
+    @needs_root
+    def test_replaced_without_build_ids(self):
+        table = self.check(NO_ID, "cp other.so new; mv new program; mv other.so libsecond.so")
+        self.assertHot(table, "second_worker")
+
+    @needs_root
+    def test_replaced_and_profiled_without_root(self):
+        if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+            self.skipTest("kernel.perf_event_paranoid keeps ordinary users from profiling")
+        self.shell(WITH_LIBRARY + f"cp {IPCPROF} ipcprof; chmod 777 .")
+        start = int(self.shell("nm libsecond.so | grep second_worker").split()[0], 16)
+        pid = self.start_busy("./program", FOREVER, **NOBODY)
+        self.shell("rm program; mv other.so libsecond.so")
+        table = self.watch(pid, self.folder / "ipcprof", **NOBODY)
+        self.assertAbsent("others_worker")
+        self.assertHot(table, "first_unit", f"libsecond.so+{start:#x}")
+        self.assertWarned(table, "libsecond.so was deleted or replaced")
+
+    @needs("perf")
+    def test_replaced_after_perf_recorded_it(self):
+        self.shell(WITH_LIBRARY + f"perf record -q -N -e task-clock ./program {SECONDS}; "
+                   "mv other.so libsecond.so")
+        table = report(self.folder / "perf.data")
+        self.assertGreater(row(table, module=f"{self.folder}/libsecond.so")["share"], 0.05)
+        self.assertNotIn("others_worker", json.dumps(table))
+        self.assertWarned(table, "libsecond.so is no longer the file")
+
+    @needs_root
+    @needs("unshare")
+    def test_own_namespaces_with_other_files_at_the_same_paths(self):
+        unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
+        self.require(*unshare, "true")
+        self.shell("""
+            mkdir app inside; cp $SOURCES/layers* app; cd app
+            gcc -O2 -g layers.c layers_second.c -o program
+            objcopy --only-keep-debug program program.debug
+            objcopy --strip-all --add-gnu-debuglink=program.debug program; cp -p * ../inside
+            sed -i 's/second_worker/others_worker/' layers_second.c
+            gcc -O2 -g layers.c layers_second.c -o program; cp program program.debug""")
+        pid = self.start_inside(unshare, f"mount --bind inside app; exec app/program {FOREVER}")
+        self.assertHot(self.watch(pid), *WORKERS)
+        self.assertAbsent("others_worker")
+        self.assertIn("second_worker's line", ipcprof("annotate", "second_worker", self.saved).stdout)
+
+    @needs_root
+    @needs("unshare")
+    def test_a_jit_map_is_found_by_the_inner_pid(self):
+        unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
+        self.require(*unshare, "true")
+        shutil.copy(build("binaries/generated.c", "-fno-omit-frame-pointer"), self.folder)
+        pid = self.start_inside(unshare, f"mount -t tmpfs none /tmp; exec ./generated {FOREVER} map")
+        self.assertHot(self.watch(pid), "early copy")
+
+    def start_inside(self, unshare, script):
+        parent = self.start(*unshare, "sh", "-ec", script, cwd=self.folder).pid
+        children = Path(f"/proc/{parent}/task/{parent}/children")
+        pid = int(wait_for(children.read_text, "the namespace"))
+        wait_for(lambda: cpu_seconds(pid) >= 0.03, "the target to work")
+        return pid
+
+
+class Linking(NamingCase):
+    """However it was built, the program has the same functions, lines and stacks."""
+
+    def check(self, script):
+        self.shell(script)
+        table = self.launch("./program", SECONDS, options=["-g"])
+        self.assertHot(table, *WORKERS)
+        self.assertEqual([w for w in table["warnings"] if str(self.folder) in w], [])
+        hottest = report(self.saved, "--by", "line")["rows"][0]
+        self.assertEqual((hottest["file"], hottest["line"]),
+                         (f"{SOURCES}/layers.h", line_of("binaries/layers.h", "scramble's line")))
+        stacks = [stack for stack in stacks_of(self.saved) if stack[-1] == "scramble"]
+        self.assertEqual({stack[0] for stack in stacks}, {"_start"})
+        self.assertEqual({stack[stack.index("main"):-1] for stack in stacks},
+                         {("main", "middle", "first_unit", "scramble_twice"),
+                          ("main", "middle", "own_section"),
+                          ("main", "middle", "second_unit", "second_worker")})
+
+    def test_pie_with_split_dwarf(self):
+        self.check("gcc -O2 -g -gsplit-dwarf -fPIE -pie $LAYERS -o program")
+
+    def test_static(self):
+        self.check("gcc -O2 -g -static $LAYERS -o program")
+
+    @needs("ld.gold")
+    def test_gold_without_pie(self):
+        self.check("gcc -O2 -gdwarf-4 -gz -fno-PIE -no-pie -fuse-ld=gold $LAYERS -o program")
+
+    @needs("ld.lld", "clang")
+    def test_lld_with_objects_of_gcc_and_clang(self):
+        self.check("clang -O2 -g -c $SOURCES/layers_second.c; "
+                   "gcc -O2 -g -fuse-ld=lld $SOURCES/layers.c layers_second.o -o program")
+
+    def test_link_time_optimized(self):
+        self.check("gcc -O2 -g -flto $LAYERS -o program")
+
+
+class Names(NamingCase):
+    def test_stripped(self):
+        symbols = self.shell("gcc -O2 -rdynamic $LAYERS -o plain; strip plain -o program; nm plain")
+        table = self.launch("./program", SECONDS)
+        starts = [int(re.search(rf"(\w+) t {name}$", symbols, re.M)[1], 16) for name in WORKERS]
+        self.assertCountEqual([r["function"] for r in table["rows"][:3]],
+                              [f"program+{start:#x}" for start in starts])
+        self.assertWarned(table, "program is stripped.*debug package")
+
+    def calls(self, kind):
+        return self.launch(build("binaries/library_calls.c"), 2 * SECONDS, kind)
+
+    def test_stub(self):
+        self.assertGreater(row(self.calls("stub"), function="memcpy@plt")["samples"], 0)
+
+    def test_vdso(self):
+        self.assertGreater(row(self.calls("vdso"), module="[vdso]",
+                               function="clock_gettime")["samples"], 0)
+
+    @needs_root
+    def test_kernel(self):
+        listed = [line.split() for line in Path("/proc/kallsyms").read_text().splitlines()]
+        if not int(listed[-1][0], 16):
+            self.skipTest("/proc/kallsyms hides its addresses")
+        self.calls("kernel")
+        hottest = row(report(self.saved, "--by", "instruction"), module="[kernel.kallsyms]")
+        # The addresses have one width, so they compare as text.
+        start = max(entry[0] for entry in listed if entry[0] <= hottest["address"][2:])
+        self.assertIn(hottest["function"], [entry[2] for entry in listed if entry[0] == start])
+
+    def test_cpp_is_demangled_and_shortened(self):
+        program = build("binaries/templates.cpp")
+        name = self.launch(program, SECONDS)["rows"][0]["function"]
+        self.assertIn(f" {name}\n", self.shell(f"nm -C {program}"))
+        self.assertGreater(len(name), 200)
+        text = ipcprof("report", self.saved).stdout
+        self.assertLess(len(re.search(r".*geometry::Grid.*fold.*", text)[0]), 80)
+
+    def test_rust_is_demangled(self):
+        self.shell("gcc -O2 -DWORKER=_ZN6solver4grid4step17h0123456789abcdefE $LAYERS -o program")
+        self.assertHot(self.launch("./program", SECONDS), "solver::grid::step")
+
+    def test_a_jit_map_that_grows(self):
+        program = build("binaries/generated.c", "-fno-omit-frame-pointer")
+        table = self.launch(program, SECONDS, "map")
+        self.remove_jit_maps_later(table)
+        self.assertHot(table, "early copy", "late copy", "called_back")
+
+    def test_generated_code_without_a_map(self):
+        table = self.launch(build("binaries/generated.c", "-fno-omit-frame-pointer"), SECONDS / 2)
+        self.assertGreater(row(table, function=None)["share"], 0.05)
+        self.assertWarned(table, "generated code has no names.*--perf-basic-prof")
+
+
+class Sources(NamingCase):
+    def test_moved_newer_with_tabs_and_crlf(self):
+        self.shell(r"""
+            mkdir old; cp $SOURCES/layers* old; sed -i 's/    /\t/g; s/$/\r/' old/*
+            gcc -O2 -g old/*.c -o program; mv old new; touch -d '1 hour' new/layers_second.c""")
+        self.launch("./program", SECONDS)
+        self.assertAbsent("second_worker's line")
+        later = ipcprof("annotate", "--source-dir", self.folder / "new", "second_worker", self.saved)
+        self.assertIn("second_worker's line", later.stdout)
+
+        table = self.launch("./program", SECONDS, options=["--source-dir", "new"])
+        self.assertWarned(table, "layers_second.c is newer than the binary")
+        self.assertNotIn("layers.c is newer", "".join(table["warnings"]))
+        listing = ipcprof("annotate", "second_worker", self.saved, text=False).stdout.decode()
+        loop, body = (re.search(rf"^(.*?){code}$", listing, re.M)[1] for code in (
+            r"for \(int i = 0; i < 300000; i\+\+\)", r"value = scramble.*line \*/"))
+        self.assertIn(len(body) - len(loop), (4, 8))
+        self.assertNotRegex(listing, r"[\t\r]|\\x0[9d]")
+
+
+class Corruption(NamingCase):
+    def check(self, damage):
+        self.shell(WITH_LIBRARY + damage)
+        table = self.launch("./program", SECONDS, options=["-g"])
+        self.assertWarned(table, r"libsecond.so is (truncated or )?corrupt")
+        self.assertHot(table, "first_unit", "own_section")
+        self.assertEqual(row(table, function="first_unit")["file"], f"{SOURCES}/layers.c")
+        self.assertGreater(row(table, module=f"{self.folder}/libsecond.so")["share"], 0.05)
+
+    def test_truncated(self):
+        self.check("truncate -s -2500 libsecond.so")
+
+    def test_corrupt_debug_information(self):
+        self.check("yes | head -c 999 > junk; objcopy --update-section .debug_info=junk libsecond.so")

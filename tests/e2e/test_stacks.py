@@ -1,0 +1,127 @@
+"""Call stacks, against gdb's backtrace and against perf's unwinding of the very same samples."""
+
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+from harness import build, needs
+from naming import SECONDS, SOURCES, NamingCase, stacks_of
+
+CUT = "[cut off]"
+PYTHON = Path("/usr/bin/python3").resolve()
+NODE_JOB = """
+function inner(n) { let s = 0; for (let i = 0; i < n; i++) s = (s * 31 + i) | 0; return s; }
+function outer() { return inner(100000) + 1; }
+for (const start = process.cpuUsage(); process.cpuUsage(start).user < 300000;) outer();
+"""
+
+
+def bare(name):
+    """Without parameters, template arguments and the compiler's suffixes."""
+    while (shorter := re.sub(r"<[^<>]*>|\([^()]*\)| const| \[clone [^]]*\]", "", name)) != name:
+        name = shorter
+    return name
+
+
+def only(stack, names):
+    return tuple(name for name in stack if name in names)
+
+
+class Stacks(NamingCase):
+    def stacks_in(self, function, *command):
+        self.remove_jit_maps_later(self.launch(*command, options=["-g"]))
+        found = {stack[:stack.index(function) + 1] for stack in stacks_of(self.saved)
+                 if function in stack}
+        self.assertTrue(found)
+        return found
+
+    @needs("gdb")
+    def test_cpp_in_a_signal_handler_agrees_with_gdb(self):
+        program = build("binaries/templates.cpp", "-fomit-frame-pointer")
+        trace = self.shell("gdb -nx -batch -ex 'handle SIGUSR1 nostop' -ex 'break fold' -ex run "
+                           f"-ex 'set print frame-arguments none' -ex bt --args {program} 9")
+        frames = re.findall(r"^#\d+ +(?:0x\w+ in )?(<signal|.*? \()(.*)", trace, re.M)[::-1]
+        # In the C library gdb adds the frames of tail calls, which are not on the stack.
+        theirs = ["signal" if name == "<signal" else bare(name[:-2]) for name, rest in frames
+                  if name == "<signal" or "templates.cpp" in rest]
+        self.assertEqual(theirs, ["main", "interrupted", "signal", "on_signal", *["work"] * 3,
+                                  "geometry::Grid::fold"])
+        theirs.remove("signal")
+
+        self.launch(program, SECONDS, options=["-g"])
+        stacks = [tuple(map(bare, stack)) for stack in stacks_of(self.saved)]
+        stacks = [stack for stack in stacks if "geometry::Grid::fold" in stack]
+        self.assertEqual({(s[0], *only(s, theirs)) for s in stacks}, {("_start", *theirs)})
+        self.assertIn(("geometry::Grid::fold", "std::accumulate"), {s[-3:-1] for s in stacks})
+
+    def perf_stacks(self, module):
+        """For each sample, the frames that perf finds in the module: (symbol, offset in it)."""
+        script = self.shell("perf script --no-inline --no-demangle -F ip,sym,symoff,dso")
+        return [re.findall(rf" (\S+)\+(0x\w+) \({re.escape(str(module))}\)", sample)[::-1]
+                for sample in script.strip().split("\n\n")]
+
+    @needs("perf")
+    def test_python_agrees_with_perf_and_addr2line(self):
+        build_id = re.search(r"Build ID: (..)(\w+)", self.shell(f"readelf -n {PYTHON}"))
+        debug = Path("/usr/lib/debug/.build-id/{}/{}.debug".format(*build_id.groups()))
+        if not debug.exists():
+            self.skipTest("not installed: python3-dbg")
+        self.shell("perf record -q -N -D 50 -e task-clock:u -F 997 --call-graph dwarf,32768 -m 32M "
+                   f"{PYTHON} {SOURCES}/mixed_job.py 0.4")
+        starts = {name: int(start, 16) for start, name in
+                  re.findall(r"(\w+) [tTwW] (\S+)", self.shell(f"nm {debug}"))}
+        samples = [[(name, starts[name] + int(offset, 16)) for name, offset in frames]
+                   for frames in self.perf_stacks(PYTHON)]
+        if not any(len(frames) > 3 for frames in samples):
+            self.skipTest("this perf cannot unwind by DWARF")
+        inlined = inlined_calls(debug, {address for frames in samples for _, address in frames})
+        theirs = Counter(tuple(name for symbol, address in frames
+                               for name in (symbol, *inlined[address])) for frames in samples)
+        names = {name for stack in theirs for name in stack}
+        ours = Counter()
+        for stack, count in stacks_of(self.folder / "perf.data").items():
+            ours[only(stack, names)] += count
+        self.assertGreater(sum(map(len, inlined.values())), 100)
+        # The rest: stubs and aliases, which perf names otherwise, and frames that it drops.
+        self.assertGreater((ours & theirs).total(), 0.95 * theirs.total(),
+                           ((ours - theirs).most_common(2), (theirs - ours).most_common(2)))
+
+    def test_frame_pointers_lead_through_generated_code(self):
+        program = build("binaries/generated.c", "-fno-omit-frame-pointer")
+        stacks = self.stacks_in("called_back", program, SECONDS / 2, "map")
+        self.assertEqual({(stack[0], *stack[-4:]) for stack in stacks},
+                         {("_start", "main", "run_until", copy, "called_back")
+                          for copy in ("early copy", "late copy")})
+
+    @needs("node")
+    def test_node(self):
+        table = self.launch("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                            "--no-turbo-inlining", "-e", NODE_JOB, options=["-g"])
+        self.remove_jit_maps_later(table)
+        inner = Counter()
+        for stack, samples in stacks_of(self.saved).items():
+            if re.search(r"[*^~+]inner ", stack[-1]):
+                inner[stack[0] == "_start" and "outer " in stack[-2]] += samples
+        self.assertGreater(inner[True], 9 * inner[False])
+
+    def test_a_stack_that_fits_the_copy_is_whole(self):
+        (stack,) = self.stacks_in("bottom", build("binaries/deep.c"), SECONDS, 10)
+        self.assertEqual((stack[0], *stack[-12:]), ("_start", "main", *["descend"] * 10, "bottom"))
+
+    def test_a_deeper_stack_is_marked_as_cut_off(self):
+        for stack in self.stacks_in("bottom", build("binaries/deep.c"), SECONDS, 100):
+            self.assertEqual((stack[0], *set(stack[1:-1])), (CUT, "descend"))
+
+    def test_frame_pointers_reach_beyond_the_copy(self):
+        program = build("binaries/deep.c", "-fno-omit-frame-pointer")
+        for stack in self.stacks_in("bottom", program, SECONDS, 100):
+            self.assertEqual(stack[-102:], ("main", *["descend"] * 100, "bottom"))
+
+
+def inlined_calls(file, addresses):
+    """By address, the functions that addr2line finds inlined there, from the outermost in."""
+    listing = subprocess.run(["addr2line", "-afi", "-e", file], capture_output=True, text=True,
+                             input="".join(f"{a:x}\n" for a in addresses), check=True).stdout
+    entries = [entry.splitlines() for entry in re.split("^0x", listing, flags=re.M)[1:]]
+    return {int(lines[0], 16): lines[1::2][-2::-1] for lines in entries}
