@@ -6,8 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A section from this size up is read by a thread of its own. */
-#define PARALLEL_BYTES (UINT64_C(512) << 10)
 #define MAX_NAME_BYTES 32
 
 static const char *const wanted[] = {
@@ -22,13 +20,6 @@ typedef struct {
     Elf64_Shdr sections[2 + WANTED_COUNT];
     char names[1 + WANTED_COUNT][MAX_NAME_BYTES];
 } Headers;
-
-typedef struct {
-    SectionContent content;
-    uint8_t *into;
-    GThread *thread;
-    bool done;
-} Transfer;
 
 bool elf_file_has_dwarf(const ElfFile *file)
 {
@@ -59,16 +50,16 @@ static bool fits_in_memory(size_t size)
     return size / (size_t)sysconf(_SC_PAGESIZE) <= (size_t)sysconf(_SC_PHYS_PAGES) / 2;
 }
 
-/* Fills in the headers and a transfer for each section found. Returns the size, 0 if too large. */
+/* Fills in the headers and the content of each section found. Gives the size, 0 if too large. */
 static size_t lay_out(const ElfFile *file, const char *suffix, Headers *headers,
-                      Transfer *transfers)
+                      SectionContent *contents)
 {
     start_headers(headers, file);
     size_t size = sizeof *headers;
     for (size_t i = 0; i < WANTED_COUNT; i++) {
         char *name = headers->names[1 + i];
         g_snprintf(name, MAX_NAME_BYTES, "%s%s", wanted[i], suffix);
-        SectionContent *content = &transfers[headers->file.e_shnum - 2].content;
+        SectionContent *content = &contents[headers->file.e_shnum - 2];
         if (!section_content_find(file, name, content))
             continue;
         if (content->size >= ELF_MAX_SECTION_BYTES)
@@ -83,38 +74,21 @@ static size_t lay_out(const ElfFile *file, const char *suffix, Headers *headers,
     return fits_in_memory(size) ? size : 0;
 }
 
-static void *run_transfer(void *data)
-{
-    Transfer *transfer = data;
-    transfer->done = section_content_read(&transfer->content, transfer->into);
-    return NULL;
-}
-
-static bool fill(DwarfImage *image, const Headers *headers, Transfer *transfers)
+/* The largest comes first, so that its compressed form is gone before the others take up memory. */
+static bool fill(DwarfImage *image, const Headers *headers, const SectionContent *contents)
 {
     memcpy(image->bytes, headers, sizeof *headers);
-    size_t count = headers->file.e_shnum - 2;
-    for (size_t i = 0; i < count; i++) {
-        transfers[i].into = image->bytes + headers->sections[2 + i].sh_offset;
-        if (transfers[i].content.size >= PARALLEL_BYTES)
-            transfers[i].thread = g_thread_try_new("dwarf", run_transfer, &transfers[i], NULL);
-        if (!transfers[i].thread)
-            run_transfer(&transfers[i]);
-    }
-    bool done = true;
-    for (size_t i = 0; i < count; i++) {
-        if (transfers[i].thread)
-            g_thread_join(transfers[i].thread);
-        done &= transfers[i].done;
-    }
-    return done;
+    for (size_t i = 2; i < headers->file.e_shnum; i++)
+        if (!section_content_read(&contents[i - 2], image->bytes + headers->sections[i].sh_offset))
+            return false;
+    return true;
 }
 
 DwarfImage *dwarf_image_load(const ElfFile *file, const char *suffix, GError **error)
 {
     Headers headers = {0};
-    Transfer transfers[WANTED_COUNT] = {0};
-    size_t size = lay_out(file, suffix, &headers, transfers);
+    SectionContent contents[WANTED_COUNT] = {0};
+    size_t size = lay_out(file, suffix, &headers, contents);
     void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED) {
         fail(error, "the debug information in %s is too large to read", file->path);
@@ -124,7 +98,7 @@ DwarfImage *dwarf_image_load(const ElfFile *file, const char *suffix, GError **e
     g_autoptr(DwarfImage) image = g_new0(DwarfImage, 1);
     image->bytes = bytes;
     image->size = size;
-    if (fill(image, &headers, transfers))
+    if (fill(image, &headers, contents))
         image->elf = elf_memory(bytes, size);
     if (image->elf)
         image->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);

@@ -279,6 +279,15 @@ static void add_line_spans(Module *base, uint64_t offset, uint64_t size, GArray 
         g_array_index(spans, LineSpan, i).offset += offset - address;
 }
 
+static void unload_lines(Module *base)
+{
+    ElfModule *module = (ElfModule *)base;
+    HOLD(&module->dwarf_lock);
+    if (module->dwarf)
+        module->dwarf_sought = false;
+    g_clear_pointer(&module->dwarf, debug_info_free);
+}
+
 static void clear(Module *base)
 {
     ElfModule *module = (ElfModule *)base;
@@ -299,6 +308,7 @@ static const ModuleKind file_kind = {
     .find_variable = find_variable,
     .read_code = read_code,
     .add_line_spans = add_line_spans,
+    .unload_lines = unload_lines,
     .frame_table = frame_table,
     .is_stale = is_stale,
     .clear = clear,

@@ -80,6 +80,12 @@ GArray *module_line_spans(Module *module, uint64_t offset, uint64_t size)
     return spans;
 }
 
+void module_unload_lines(Module *module)
+{
+    if (module->kind->unload_lines)
+        module->kind->unload_lines(module);
+}
+
 const FrameTable *module_frame_table(Module *module)
 {
     return module->kind->frame_table ? module->kind->frame_table(module) : NULL;

@@ -100,6 +100,9 @@ typedef struct {
  */
 GArray *module_line_spans(Module *module, uint64_t offset, uint64_t size);
 
+/* Frees the debug information and those frames. It is read again if it is needed. */
+void module_unload_lines(Module *module);
+
 /*
  * The text of a source file, or NULL. Looks under `folders` (NULL-terminated; may be NULL) and at
  * `path`. With a NULL `module`, looks only under `folders`. Sets `newer` if the file changed after

@@ -11,6 +11,7 @@ typedef struct {
     char *(*find_variable)(Module *module, uint64_t address);
     GBytes *(*read_code)(Module *module, uint64_t offset, uint64_t size);
     void (*add_line_spans)(Module *module, uint64_t offset, uint64_t size, GArray *spans);
+    void (*unload_lines)(Module *module);
     const FrameTable *(*frame_table)(Module *module);
     bool (*is_stale)(Module *module);
     void (*clear)(Module *module);

@@ -53,8 +53,8 @@ class Replaced(NamingCase):
 
     @needs("perf")
     def test_replaced_after_perf_recorded_it(self):
-        self.shell(WITH_LIBRARY + f"perf record -q -N -e task-clock ./program {SECONDS}; "
-                   "mv other.so libsecond.so")
+        self.shell(WITH_LIBRARY + f"perf record -q -N -e task-clock -o perf.data ./program "
+                   f"{SECONDS}; mv other.so libsecond.so")
         table = report(self.folder / "perf.data")
         self.assertGreater(row(table, module=f"{self.folder}/libsecond.so")["share"], 0.05)
         self.assertNotIn("others_worker", json.dumps(table))

@@ -49,7 +49,7 @@ class Guards(NamingCase):
         paths += ["relative.c", "/proc/self/environ", "/proc/self/fd/0", "/proc/self/cwd/relative.c",
                   "/dev/zero"]
         (self.folder / "program.c").write_text(busy_in_files(paths))
-        self.shell("gcc -O1 -g -fdebug-prefix-map=$PWD=. program.c -o program")
+        self.shell("mkdir src; cd src; gcc -O1 -g -fdebug-prefix-map=$PWD=. ../program.c -o ../program")
         pid = self.start_busy(*prefix, "./program", **NOBODY)
         with open(self.folder / "private/folder.c") as secret:
             table = self.watch(pid, seconds=2 * SECONDS, stdin=secret,

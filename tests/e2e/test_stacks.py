@@ -57,7 +57,7 @@ class Stacks(NamingCase):
 
     def perf_stacks(self, module):
         """For each sample, the frames that perf finds in the module: (symbol, offset in it)."""
-        script = self.shell("perf script --no-inline --no-demangle -F ip,sym,symoff,dso")
+        script = self.shell("perf script -i perf.data --no-inline --no-demangle -F ip,sym,symoff,dso")
         return [re.findall(rf" (\S+)\+(0x\w+) \({re.escape(str(module))}\)", sample)[::-1]
                 for sample in script.strip().split("\n\n")]
 
@@ -67,8 +67,8 @@ class Stacks(NamingCase):
         debug = Path("/usr/lib/debug/.build-id/{}/{}.debug".format(*build_id.groups()))
         if not debug.exists():
             self.skipTest("not installed: python3-dbg")
-        self.shell("perf record -q -N -D 50 -e task-clock:u -F 997 --call-graph dwarf,32768 -m 32M "
-                   f"{PYTHON} {SOURCES}/mixed_job.py 0.4")
+        self.shell("perf record -q -N -D 50 -e task-clock:u -F 997 --call-graph dwarf,32768 -m 8M "
+                   f"-o perf.data {PYTHON} {SOURCES}/mixed_job.py 0.4")
         starts = {name: int(start, 16) for start, name in
                   re.findall(r"(\w+) [tTwW] (\S+)", self.shell(f"nm {debug}"))}
         samples = [[(name, starts[name] + int(offset, 16)) for name, offset in frames]
