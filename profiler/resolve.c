@@ -243,15 +243,29 @@ static void copy_sources(Profile *profile, const ResolveOptions *options)
         copy_source(profile, module, path, options);
 }
 
+static gint compare_images(gconstpointer left, gconstpointer right)
+{
+    uint32_t a = (*(Function *const *)left)->image->index;
+    uint32_t b = (*(Function *const *)right)->image->index;
+    return (a > b) - (a < b);
+}
+
 void resolve_lines(Profile *profile, const ResolveOptions *options, const gint *cancelled,
                    ProgressFn progress)
 {
     g_autoptr(GPtrArray) functions = functions_without_lines(profile);
+    bool last_call = !cancelled;
+    if (last_call)
+        g_ptr_array_sort(functions, compare_images);
     for (guint i = 0; i < functions->len; i++) {
         if (cancelled && g_atomic_int_get(cancelled))
             return;
         progress_report(progress, "reading debug information", i, functions->len);
-        copy_lines(profile, functions->pdata[i]);
+        Function *function = functions->pdata[i];
+        const Function *next = i + 1 < functions->len ? functions->pdata[i + 1] : NULL;
+        copy_lines(profile, function);
+        if (last_call && (!next || next->image != function->image))
+            module_unload_lines(function->image->module);
     }
     if (!options->no_source)
         copy_sources(profile, options);

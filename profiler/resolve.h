@@ -17,7 +17,8 @@ void resolve_names(Profile *profile);
 
 /*
  * Gives lines to functions that have samples or are callers, hottest first, and source text to the
- * hot ones. Returns early once `*cancelled` (may be NULL) is set.
+ * hot ones. Returns early once `*cancelled` is set. A NULL `cancelled` marks the last call, which
+ * goes module by module instead, and so holds the debug information of only one more at a time.
  */
 void resolve_lines(Profile *profile, const ResolveOptions *options, const gint *cancelled,
                    ProgressFn progress);
