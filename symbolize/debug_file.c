@@ -115,7 +115,8 @@ static bool has_checksum(const ElfFile *file, uint32_t expected)
         g_autoptr(GBytes) chunk = elf_file_read(file, offset, MIN(CHUNK_BYTES, size - offset));
         if (!chunk || size > ELF_MAX_SECTION_BYTES)
             return false;
-        checksum = libdeflate_crc32(checksum, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk));
+        checksum =
+            libdeflate_crc32(checksum, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk));
     }
     return checksum == expected;
 }

@@ -113,7 +113,8 @@ static const Place *find_place(Walk *walk, uint64_t address)
         return &without_rules;
     key.rule = unwind_rule_find(walk->unwinder->engine, table, link_address);
     key.ends_signal = ends_signal(key.module, key.offset);
-    key.starts_process = table->start_up.start <= link_address && link_address < table->start_up.end;
+    key.starts_process =
+        table->start_up.start <= link_address && link_address < table->start_up.end;
     Place *place = g_memdup2(&key, sizeof key);
     g_hash_table_add(walk->unwinder->places, place);
     return place;

@@ -89,7 +89,6 @@ class Stacks(NamingCase):
             ours[stack] += count
         self.assertGreater(sum(map(len, inlined.values())), 100)
         # The rest: stubs and aliases, which perf names otherwise.
-        print((ours & theirs).total(), theirs.total())
         self.assertGreater((ours & theirs).total(), 0.95 * theirs.total(),
                            ((ours - theirs).most_common(2), (theirs - ours).most_common(2)))
 

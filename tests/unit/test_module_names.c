@@ -327,7 +327,8 @@ START_TEST(a_function_of_a_corrupt_file_still_holds_its_address)
             copy[g_rand_int_range(random, 0, (gint32)size)] = (uint8_t)g_rand_int(random);
         g_autoptr(GBytes) bytes = g_bytes_new_take(copy, round % 10 ? size : size * round / 300);
         ElfFile *file = elf_file_from_bytes(bytes, "corrupt", NULL);
-        g_autoptr(Module) module = file ? elf_module_new(file, &(FileSearch){.rights = rights}) : NULL;
+        g_autoptr(Module) module =
+            file ? elf_module_new(file, &(FileSearch){.rights = rights}) : NULL;
         if (module)
             use_module(module, around);
     }
