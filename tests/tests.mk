@@ -1,7 +1,12 @@
 # Every tests/unit/test_*.c is one Check program; the other files there are linked into each.
 
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_FILES := $(wildcard tests/unit/*.c)
+ifneq ($(ARCH),x86_64)
+UNIT_FILES := $(filter-out $(addprefix tests/unit/,replay_% test_replay_% test_pause.c \
+                                                   test_schedule.c),$(UNIT_FILES))
+endif
+UNIT_SOURCES := $(filter tests/unit/test_%,$(UNIT_FILES))
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(UNIT_FILES))
 UNIT_PROGRAMS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 UNIT_LIBS = $(shell $(PKG_CONFIG) --libs check) -lpfm
 SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

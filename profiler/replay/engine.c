@@ -42,7 +42,6 @@ void replay_result_free(ReplayResult *result)
         return;
     g_array_unref(result->blocks);
     g_array_unref(result->accesses);
-    g_array_unref(result->written);
     g_free(result->reason);
     g_free(result);
 }
@@ -194,8 +193,6 @@ static void replay(const Run *run, const Machine *machine)
         if (matcher_find_stretch(matcher, &stretch))
             keep_stretch(run, &stretch, machine);
     }
-    if (run->request->find_written)
-        guest_memory_list_written(run->guest->memory, run->result->written);
     guest_finish(run->guest);
     update_cpu_time(run);
 }
@@ -207,7 +204,6 @@ ReplayResult *engine_run(Engine *engine, const ReplayRequest *request)
     *result = (ReplayResult){
         .blocks = g_array_new(FALSE, FALSE, sizeof(ReplayBlock)),
         .accesses = g_array_new(FALSE, FALSE, sizeof(ReplayAccess)),
-        .written = g_array_new(FALSE, FALSE, sizeof(AddressRange)),
         .end = REPLAY_UNSUPPORTED,
     };
     g_autoptr(GError) error = NULL;

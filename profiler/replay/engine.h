@@ -25,7 +25,6 @@ typedef struct {
     const Checkpoint *checkpoints; /* every sample of the window, in order */
     size_t checkpoint_count;
     bool trace;            /* model caches and branches on the first million or so accesses */
-    bool find_written;     /* fill ReplayResult.written */
     uint64_t cpu_limit_ns; /* for the calling thread and the sandbox together */
     const gint *cancel;    /* NULL, or set with g_atomic_int_set() to end the replay at once */
 } ReplayRequest;
@@ -42,10 +41,6 @@ typedef struct {
     uint64_t address; /* of the instruction */
     TracedAccess traced;
 } ReplayAccess;
-
-typedef struct {
-    uint64_t start, end;
-} AddressRange;
 
 /* Why the replay went no further. A stretch before that may be verified whatever the cause. */
 typedef enum {
@@ -70,7 +65,6 @@ typedef struct {
     size_t first, last;
     GArray *blocks;   /* ReplayBlock */
     GArray *accesses; /* ReplayAccess; empty without `trace` */
-    GArray *written;  /* AddressRange: pages that the copy changed, ascending; also if unverified */
     ReplayEnd end;
     char *reason; /* `end` as a clause for the user: "it calls futex, which replay cannot repeat" */
     uint64_t cpu_ns;         /* used by the calling thread and the sandbox together */

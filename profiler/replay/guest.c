@@ -74,7 +74,7 @@ GuestEvent guest_start(Guest *guest, const ReplayRequest *request)
     guest->tracing = request->trace;
     guest->exit = (Exit){.address = request->snapshot->registers.rip};
     guest->memory =
-        guest_memory_new(guest->sandbox, request->snapshot, request->clocks, request->find_written);
+        guest_memory_new(guest->sandbox, request->snapshot, request->clocks);
     sandbox_follow_affinity(guest->sandbox);
     translator_start(guest->translator, guest->memory);
     return translator_enter(guest->translator, guest->exit.address, request->trace)

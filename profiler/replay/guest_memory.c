@@ -3,7 +3,6 @@
 #include <string.h>
 
 #define CHUNK UINT64_C(65536)
-#define PAGES_PER_CHUNK (CHUNK / SNAPSHOT_PAGE)
 /* A fault fetches up to this fraction of what was fetched before, so big heaps take few faults. */
 #define READ_AHEAD_DIVISOR 16
 #define MAX_READ_AHEAD_CHUNKS 64
@@ -22,12 +21,10 @@ struct GuestMemory {
     GuestLayout layout;
     GArray *chunks;      /* Chunk */
     GHashTable *numbers; /* address / CHUNK -> index in `chunks`, plus 1 */
-    GArray *checksums;   /* uint64_t for each page as it was fetched; or NULL */
     bool exhausted;
 };
 
-GuestMemory *guest_memory_new(Sandbox *sandbox, Snapshot *snapshot, const ClockState *clocks,
-                              bool find_written)
+GuestMemory *guest_memory_new(Sandbox *sandbox, Snapshot *snapshot, const ClockState *clocks)
 {
     GuestMemory *memory = g_new(GuestMemory, 1);
     *memory = (GuestMemory){
@@ -36,7 +33,6 @@ GuestMemory *guest_memory_new(Sandbox *sandbox, Snapshot *snapshot, const ClockS
         .clocks = clocks,
         .chunks = g_array_new(FALSE, FALSE, sizeof(Chunk)),
         .numbers = g_hash_table_new(NULL, NULL),
-        .checksums = find_written ? g_array_new(FALSE, FALSE, sizeof(uint64_t)) : NULL,
     };
     guest_layout_init(&memory->layout, snapshot);
     return memory;
@@ -51,7 +47,6 @@ void guest_memory_free(GuestMemory *memory)
     guest_layout_clear(&memory->layout);
     g_array_unref(memory->chunks);
     g_hash_table_unref(memory->numbers);
-    g_clear_pointer(&memory->checksums, g_array_unref);
     g_free(memory);
 }
 
@@ -98,18 +93,6 @@ static uint8_t *chunk_bytes(const GuestMemory *memory, const Chunk *chunk)
     return sandbox_shared(memory->sandbox, file_offset(memory, chunk));
 }
 
-/* Fletcher's, in two lanes: it only has to notice a change, and at the speed of memory. */
-static uint64_t checksum(const uint8_t *page)
-{
-    typedef uint64_t Lanes __attribute__((vector_size(16), may_alias));
-    Lanes sum = {0}, weighted = {0};
-    for (size_t i = 0; i < SNAPSHOT_PAGE / sizeof(Lanes); i++) {
-        sum += ((const Lanes *)page)[i];
-        weighted += sum;
-    }
-    return ((sum[0] * 31 + sum[1]) * 1021 + weighted[0]) * 8191 + weighted[1];
-}
-
 /* Fills some pages from `address` on, all from one source, and returns how many bytes. */
 static uint64_t fill_some(GuestMemory *memory, uint64_t address, uint64_t size, uint8_t *bytes)
 {
@@ -141,10 +124,6 @@ static Chunk *fetch(GuestMemory *memory, uint64_t start, uint64_t size)
     uint8_t *bytes = sandbox_shared(memory->sandbox, SHARED_PAGES + used);
     for (uint64_t done = 0; done < size;)
         done += fill_some(memory, start + done, size - done, bytes + done);
-    for (uint64_t at = 0; memory->checksums && at < size; at += SNAPSHOT_PAGE) {
-        uint64_t sum = checksum(bytes + at);
-        g_array_append_val(memory->checksums, sum);
-    }
     for (uint64_t at = start; at < start + size; at += CHUNK) {
         Chunk chunk = {.address = at};
         g_array_append_val(memory->chunks, chunk);
@@ -251,35 +230,5 @@ void guest_memory_replace(GuestMemory *memory, uint64_t start, uint64_t end, Pag
         uint64_t low = MAX(start, chunk->address), high = MIN(end, chunk->address + CHUNK);
         if (low < high)
             memset(chunk_bytes(memory, chunk) + low % CHUNK, 0, high - low);
-    }
-}
-
-static int compare_chunks(gconstpointer a, gconstpointer b)
-{
-    const Chunk *first = a, *second = b;
-    return (first->address > second->address) - (first->address < second->address);
-}
-
-static void append_page(GArray *ranges, uint64_t address)
-{
-    AddressRange page = {address, address + SNAPSHOT_PAGE};
-    if (ranges->len > 0 && g_array_index(ranges, AddressRange, ranges->len - 1).end == address)
-        g_array_index(ranges, AddressRange, ranges->len - 1).end = page.end;
-    else
-        g_array_append_val(ranges, page);
-}
-
-void guest_memory_list_written(const GuestMemory *memory, GArray *ranges)
-{
-    g_autoptr(GArray) sorted = g_array_copy(memory->chunks);
-    g_array_sort(sorted, compare_chunks);
-    for (guint i = 0; i < sorted->len; i++) {
-        const Chunk *chunk = find_chunk(memory, g_array_index(sorted, Chunk, i).address);
-        uint64_t first_page = (file_offset(memory, chunk) - SHARED_PAGES) / SNAPSHOT_PAGE;
-        for (uint64_t page = 0; page < PAGES_PER_CHUNK; page++) {
-            if (checksum(chunk_bytes(memory, chunk) + page * SNAPSHOT_PAGE) !=
-                g_array_index(memory->checksums, uint64_t, first_page + page))
-                append_page(ranges, chunk->address + page * SNAPSHOT_PAGE);
-        }
     }
 }

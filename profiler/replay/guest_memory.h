@@ -10,9 +10,12 @@
 
 typedef struct GuestMemory GuestMemory;
 
+typedef struct {
+    uint64_t start, end;
+} AddressRange;
+
 /* There may be one at a time for each sandbox. `clocks` may be NULL. */
-GuestMemory *guest_memory_new(Sandbox *sandbox, Snapshot *snapshot, const ClockState *clocks,
-                              bool find_written);
+GuestMemory *guest_memory_new(Sandbox *sandbox, Snapshot *snapshot, const ClockState *clocks);
 void guest_memory_free(GuestMemory *memory);
 
 const GuestLayout *guest_memory_layout(const GuestMemory *memory);
@@ -39,6 +42,3 @@ uint64_t guest_memory_bytes_within(const GuestMemory *memory, AddressRange range
 
 /* Whether a fetch has failed for lack of room. */
 bool guest_memory_is_exhausted(const GuestMemory *memory);
-
-/* Appends an AddressRange for each run of changed pages, in order. Needs `find_written`. */
-void guest_memory_list_written(const GuestMemory *memory, GArray *ranges);

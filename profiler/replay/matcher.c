@@ -28,6 +28,8 @@
 /* A stretch may have one such checkpoint in so many. */
 #define MISSED_ONE_IN 5
 #define UNVISITED_ONE_IN 32
+/* A single word can agree by chance, but not at this many checkpoints in their order. */
+#define MIN_INEXACT_CHAIN 8
 
 typedef struct {
     size_t index;
@@ -46,6 +48,7 @@ typedef struct {
 typedef struct {
     size_t index;
     uint64_t user_ns, guest_ns;
+    bool exact;
     GuestMark *mark;
     Tally tally;
 } Anchor;
@@ -225,8 +228,8 @@ static void add_anchor(Matcher *matcher, guint number)
     matcher->tally.judged++;
     matcher->tally.inexact += !watch_is_exact(match);
     watch_report_spoiled(match, matcher->suspects);
-    Anchor anchor = {match->index, match->user_ns, match->best.time_ns,
-                     g_steal_pointer(&match->best.mark), matcher->tally};
+    Anchor anchor = {match->index, match->user_ns, match->best.time_ns, watch_is_exact(match), match->best.mark, matcher->tally};
+    match->best.mark = NULL;
     g_array_append_val(matcher->anchors, anchor);
     g_ptr_array_remove_range(matcher->watches, 0, number + 1);
 }
@@ -276,10 +279,11 @@ static bool is_confirmed(const Matcher *matcher, const Anchor *from, const Ancho
     unsigned missed = to->tally.missed - from->tally.missed;
     unsigned unvisited = to->tally.unvisited - from->tally.unvisited;
     bool exact = snapshot_is_exact(matcher->request->snapshot) && to->tally.inexact == 0;
+    bool by_chance = !(from->exact && to->exact) && to - from + 1 < MIN_INEXACT_CHAIN;
     /* A copy that is much faster has skipped something, such as waiting for another thread. */
     bool too_fast = (to->guest_ns - from->guest_ns) * MAX_SPEEDUP < to->user_ns - from->user_ns;
     return missed * MISSED_ONE_IN <= judged && unvisited * UNVISITED_ONE_IN <= judged &&
-           (exact || !too_fast);
+           (exact || !too_fast) && !by_chance;
 }
 
 bool matcher_find_stretch(const Matcher *matcher, Stretch *stretch)

@@ -115,13 +115,17 @@ static unsigned probes_that_would_pass(const Watch *watch, const Sighting *sight
     return count;
 }
 
-static bool has_witness(const Watch *watch)
+/* The largest value that has agreed in this sighting alone, or 0. */
+static uint64_t witness(const Watch *watch, const Sighting *sighting)
 {
+    bool rival = watch->best.mark && sighting != &watch->best;
+    uint64_t largest = 0;
     for (unsigned i = 0; watch->sightings > 1 && i < watch->words; i++) {
-        if (!watch->best.differs[i] && !watch->equal_elsewhere[i] && is_telling(wanted(watch, i)))
-            return true;
+        bool elsewhere = watch->equal_elsewhere[i] || (rival && !watch->best.differs[i]);
+        if (!sighting->differs[i] && !elsewhere && is_telling(wanted(watch, i)))
+            largest = MAX(largest, wanted(watch, i));
     }
-    return false;
+    return largest;
 }
 
 bool watch_is_exact(const Watch *watch)
@@ -133,7 +137,7 @@ bool watch_is_matched(const Watch *watch)
 {
     /* Without a probe that it would pass, a recurrence goes unseen. */
     return watch->best.mark && !watch->recurs && !watch->repeated &&
-           (watch_is_exact(watch) || has_witness(watch)) &&
+           (watch_is_exact(watch) || witness(watch, &watch->best)) &&
            probes_that_would_pass(watch, &watch->best) > 0;
 }
 
@@ -283,6 +287,19 @@ static bool differs_only_where(const Sighting *sighting, const Sighting *other)
     return true;
 }
 
+static bool is_better(const Watch *watch, const Sighting *sighting)
+{
+    if (!is_close(sighting) || watch_is_exact(watch))
+        return false;
+    if (!watch->best.mark || sighting->distance == 0)
+        return true;
+    /* Large values agree by chance less often than small ones. */
+    if (watch_is_matched(watch))
+        return witness(watch, sighting) > witness(watch, &watch->best) ||
+               (sighting->distance < watch->best.distance && differs_only_where(sighting, &watch->best));
+    return witness(watch, sighting) || sighting->distance < watch->best.distance;
+}
+
 void watch_observe(Watch *watch, Suspects *suspects)
 {
     const Guest *guest = watch->guest;
@@ -292,7 +309,7 @@ void watch_observe(Watch *watch, Suspects *suspects)
     if (sighting.differs[RSP] || probes_that_would_pass(watch, &sighting) == 0)
         return;
     watch->sightings++;
-    if (is_close(&sighting) && (!watch->best.mark || sighting.distance < watch->best.distance)) {
+    if (is_better(watch, &sighting)) {
         keep_as_best(watch, &sighting);
         return;
     }

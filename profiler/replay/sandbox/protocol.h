@@ -45,7 +45,11 @@ typedef enum {
     R9,
     R10,
     R11,
-    GPR_COUNT = 16,
+    R12,
+    R13,
+    R14,
+    R15,
+    GPR_COUNT,
 } Gpr;
 
 #define SANDBOX_MAP_FLAGS (MAP_SHARED | MAP_FIXED | MAP_POPULATE)
