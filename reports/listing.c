@@ -9,6 +9,9 @@
 /* An access is described from this share of its function's cycles, and this many samples. */
 #define REMARK_SHARE 0.03
 #define REMARK_SAMPLES 10
+/* Of a listing longer than this, only the entries near a sample are essential. */
+#define LONGEST_WHOLE_LISTING 300
+#define NEAR_ENTRIES 8
 
 static const MetricId source_columns[] = {
     METRIC_SHARE,         METRIC_CPI,        METRIC_MEMORY_BOUND, METRIC_FRONTEND_BOUND,
@@ -154,6 +157,20 @@ void listing_free(Listing *listing)
     g_free(listing);
 }
 
+bool listing_is_essential(const Listing *listing, uint32_t index)
+{
+    if (listing->entries->len <= LONGEST_WHOLE_LISTING ||
+        listing_at(listing, index)->kind == ENTRY_HEADING)
+        return true;
+    uint32_t end = MIN(index + NEAR_ENTRIES + 1, listing->entries->len);
+    for (uint32_t i = index - MIN(index, NEAR_ENTRIES); i < end; i++) {
+        const Row *row = listing_at(listing, i)->row;
+        if (row && row->cost.samples > 0)
+            return true;
+    }
+    return false;
+}
+
 static bool is_called_from(const SourceFrame *frame, const SourceFrame *line)
 {
     while (frame && frame != line)
@@ -193,10 +210,11 @@ uint32_t listing_find(const Listing *listing, const SourceFrame *frame, uint64_t
     return LISTING_NONE;
 }
 
+/* With a space after the arrows. */
 static int address_width(const Listing *listing)
 {
     uint64_t last = listing_at(listing, listing->entries->len - 1)->address;
-    return MAX(LINE_NUMBER_WIDTH, (int)(g_bit_storage(last) + 3) / 4);
+    return MAX(LINE_NUMBER_WIDTH, 1 + (int)(g_bit_storage(last) + 3) / 4);
 }
 
 char *listing_margin(const Listing *listing, const ListingEntry *entry)

@@ -57,6 +57,9 @@ static inline ListingEntry *listing_at(const Listing *listing, uint32_t index)
 /* The figures worth a column, most important first, ended by METRIC_COUNT. */
 const MetricId *listing_columns(ListingMode mode);
 
+/* False for the entries of a long listing that are far from any sample. */
+bool listing_is_essential(const Listing *listing, uint32_t index);
+
 /* The entry that stands for an instruction, or with `address` 0 for a line; else LISTING_NONE. */
 uint32_t listing_find(const Listing *listing, const SourceFrame *frame, uint64_t address);
 
@@ -72,6 +75,6 @@ char *listing_margin(const Listing *listing, const ListingEntry *entry);
 /* What goes before an entry's remark on a line of its own: arrows that pass by, and indentation. */
 char *listing_remark_lead(const Listing *listing, const ListingEntry *entry, bool unicode);
 
-/* As plain text. Unless `all` is set, a long listing leaves out what is far from any sample. */
+/* As plain text. Unless `all` is set, only the essential entries are written. */
 void listing_write_summary(FILE *out, const Listing *listing);
 void listing_write_entries(FILE *out, const Listing *listing, bool all);

@@ -2,6 +2,7 @@
 #include "reports/listing_parts.h"
 
 #include "reports/labels.h"
+#include "reports/verdict.h"
 
 /* Inlined calls unfold from this share of the function up; the others count on the calling line. */
 #define UNFOLD_SHARE 0.02
@@ -81,7 +82,7 @@ static void gather(Builder *builder, const FunctionCost *function)
     }
 }
 
-static const Row *line_row(Builder *builder, const SourceFrame *frame, const Sum *sum)
+static Row *line_row(Builder *builder, const SourceFrame *frame, const Sum *sum)
 {
     if (!sum->hottest)
         return NULL;
@@ -153,7 +154,10 @@ static void add_node(Builder *builder, Node *node, uint32_t depth)
     ListingEntry *entry = add_line(builder, node->frame->file, node->frame->line, depth);
     entry->frame = node->frame;
     const Sum *sum = unfold ? &node->own : &node->total;
-    entry->row = line_row(builder, node->frame, sum);
+    Row *row = line_row(builder, node->frame, sum);
+    if (row)
+        verdict_judge(builder->listing->analysis, BY_LINE, row);
+    entry->row = row;
     entry->remark = listing_remark(builder->listing, sum->access);
     if (unfold)
         add_bodies(builder, node, depth + 1);

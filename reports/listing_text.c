@@ -9,9 +9,6 @@
 
 #define FIGURE_WIDTH 7
 #define MOST_COLUMNS 3
-/* Of a listing longer than this, only the entries near a sample are written. */
-#define LONGEST_WHOLE_LISTING 300
-#define NEAR_ENTRIES 8
 
 typedef struct {
     MetricId metrics[MOST_COLUMNS];
@@ -57,17 +54,6 @@ static void write_entry(FILE *out, const Listing *listing, uint32_t index, const
     }
 }
 
-static bool is_near_a_sample(const Listing *listing, uint32_t index)
-{
-    uint32_t end = MIN(index + NEAR_ENTRIES + 1, listing->entries->len);
-    for (uint32_t i = index - MIN(index, NEAR_ENTRIES); i < end; i++) {
-        const Row *row = listing_at(listing, i)->row;
-        if (row && row->cost.samples > 0)
-            return true;
-    }
-    return false;
-}
-
 static void write_omission(FILE *out, uint32_t *omitted)
 {
     if (*omitted)
@@ -83,10 +69,9 @@ void listing_write_entries(FILE *out, const Listing *listing, bool all)
         fprintf(out, "%*s ", FIGURE_WIDTH, metrics[columns.metrics[i]].title);
     fprintf(out, " %s\n", listing->mode == LISTING_SOURCE ? "source" : "assembly");
 
-    all |= listing->entries->len <= LONGEST_WHOLE_LISTING;
     uint32_t omitted = 0;
     for (uint32_t i = 0; i < listing->entries->len; i++) {
-        if (all || listing_at(listing, i)->kind == ENTRY_HEADING || is_near_a_sample(listing, i)) {
+        if (all || listing_is_essential(listing, i)) {
             write_omission(out, &omitted);
             write_entry(out, listing, i, &columns);
         } else {
@@ -101,15 +86,15 @@ void listing_write_summary(FILE *out, const Listing *listing)
     const Row *total = listing->total;
     fprintf(out, "%s  %s\n", total->function ? total->function : FRAME_UNNAMED,
             listing->function->image->path);
-    const char *separator = "";
+    g_autoptr(GPtrArray) figures = g_ptr_array_new_with_free_func(g_free);
     for (const MetricId *metric = label_columns(BY_FUNCTION); *metric != METRIC_COUNT; metric++) {
-        if (!isnan(total->values[*metric])) {
-            fprintf(out, "%s%s %s", separator, metrics[*metric].title,
-                    row_figure(total, *metric).text);
-            separator = "  ";
-        }
+        Figure margin = *metric == METRIC_CPI ? label_cpi_margin(total) : (Figure){""};
+        if (!isnan(total->values[*metric]))
+            g_ptr_array_add(figures, g_strconcat(metrics[*metric].title, " ",
+                                                 row_figure(total, *metric).text,
+                                                 *margin.text ? " +-" : "", margin.text, NULL));
     }
-    fputc('\n', out);
+    text_write_items(out, figures);
     if (total->verdict && total->advice) {
         fprintf(out, "\n%s:\n", total->verdict);
         text_write_paragraph(out, "  ", total->advice);

@@ -29,8 +29,7 @@ void text_write_paragraph(FILE *out, const char *lead, const char *text)
     fputc('\n', out);
 }
 
-/* Short items side by side, none split between lines. */
-static void write_items(FILE *out, const GPtrArray *items)
+void text_write_items(FILE *out, const GPtrArray *items)
 {
     size_t column = 0;
     for (guint i = 0; i < items->len; i++) {
@@ -65,7 +64,7 @@ static void write_totals(FILE *out, const Table *table)
                                         has_margin ? " +-" : "",
                                         has_margin ? label_cpi_margin(&table->total).text : ""));
     }
-    write_items(out, items);
+    text_write_items(out, items);
 }
 
 static void write_header(FILE *out, const Table *table)
@@ -81,7 +80,7 @@ static void write_header(FILE *out, const Table *table)
 
     g_autoptr(GPtrArray) facts = label_run_facts(table);
     g_ptr_array_insert(facts, 0, label_method(table->analysis));
-    write_items(out, facts);
+    text_write_items(out, facts);
     write_totals(out, table);
 }
 

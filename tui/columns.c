@@ -6,6 +6,7 @@
 
 #define BAR_CELLS 10
 #define MARGIN_CELLS 5 /* " ±.01" */
+#define LEAST_WIDTH_FOR_MARGINS 30
 #define NAME_GAP 2
 /* The bar comes after this many metrics in importance. */
 #define BAR_RANK 3
@@ -39,6 +40,11 @@ Style figure_style(const Row *row, MetricId metric)
     if (alarms[metric].warm == 0 || value < alarms[metric].warm)
         return STYLE_PLAIN;
     return value < alarms[metric].hot ? STYLE_WARM : STYLE_HOT;
+}
+
+Style verdict_style(const Row *row)
+{
+    return g_str_equal(row->verdict, "efficient") ? STYLE_GOOD : STYLE_HOT;
 }
 
 /* With the space before it, and room for the sort mark. */
@@ -114,7 +120,8 @@ Columns columns_choose(const Page *page, int width)
     const MetricId *wanted =
         place->view->columns ? place->view->columns(page) : label_columns(page->by);
     bool has_bar = lists(wanted, METRIC_BACKEND_BOUND) && is_worthwhile(page, METRIC_BACKEND_BOUND);
-    Columns columns = {.margins = is_worthwhile(page, METRIC_CPI_LOW)};
+    Columns columns = {.margins =
+                           width >= LEAST_WIDTH_FOR_MARGINS && is_worthwhile(page, METRIC_CPI_LOW)};
     int room = width - NAME_GAP;
     offer(&columns, wanted[0], &room);
     if (place->view->sortable && place->sort != METRIC_COUNT)
@@ -130,7 +137,8 @@ Columns columns_choose(const Page *page, int width)
 
 Columns columns_for_table(const Page *page, int width)
 {
-    return columns_choose(page, width - (USUAL_NAME_WIDTH + (width - USUAL_WIDTH) / 4) + NAME_GAP);
+    return columns_choose(page,
+                          width - (USUAL_NAME_WIDTH + (width - USUAL_WIDTH) * 3 / 5) + NAME_GAP);
 }
 
 MetricId columns_metric_at(const Columns *columns, int x)
@@ -197,13 +205,19 @@ static void draw_stall_bar(Pen *pen, const Row *row)
     pen_repeat(pen, STYLE_FAINT, look_glyph(pen->look, "·", "."), G_MAXINT);
 }
 
+void figure_draw_margin(Pen *pen, const Row *row)
+{
+    Figure margin = label_cpi_margin(row);
+    if (*margin.text)
+        pen_format(pen, STYLE_FAINT, "%s%s", look_glyph(pen->look, " ±", "+-"), margin.text);
+}
+
 static void draw_figure(Pen *cell, const Row *row, MetricId metric)
 {
     draw_right(cell, STYLE_PLAIN, figure_style(row, metric), row_figure(row, metric).text,
                figure_width(metric));
-    Figure margin = label_cpi_margin(row);
-    if (metric == METRIC_CPI && *margin.text)
-        pen_format(cell, STYLE_FAINT, "%s%s", look_glyph(cell->look, " ±", "+-"), margin.text);
+    if (metric == METRIC_CPI)
+        figure_draw_margin(cell, row);
 }
 
 void columns_draw_row(const Columns *columns, const Row *row, Pen *pen)

@@ -32,6 +32,10 @@ char *column_title(const Place *place, Look look, MetricId metric, const char *t
 
 /* The colour that says how alarming a figure is. */
 Style figure_style(const Row *row, MetricId metric);
+Style verdict_style(const Row *row); /* of a row that has one */
+
+/* The interval that follows a CPI, if it is known. */
+void figure_draw_margin(Pen *pen, const Row *row);
 
 /* The parts of the stall bar, from left to right; ended by METRIC_COUNT. */
 typedef struct {

@@ -7,23 +7,12 @@
 #define LEAST_BODY_HEIGHT 9
 
 static const MetricId extra_metrics[] = {
-    METRIC_CPI,
-    METRIC_CYCLES_PER_ITERATION,
-    METRIC_ITERATIONS,
-    METRIC_GFLOPS,
-    METRIC_GBYTES_PER_SECOND,
-    METRIC_VECTOR_BITS,
-    METRIC_ROOFLINE_SHARE,
-    METRIC_MEMORY_BOUND,
-    METRIC_BACKEND_BOUND,
-    METRIC_FRONTEND_BOUND,
-    METRIC_BAD_SPECULATION,
-    METRIC_CACHE_MPKI,
-    METRIC_BRANCH_MPKI,
-    METRIC_IPC,
-    METRIC_SAMPLES,
-    METRIC_INSTRUCTIONS,
-    METRIC_CPU_SECONDS,
+    METRIC_CPI,           METRIC_CYCLES_PER_ITERATION, METRIC_ITERATIONS,
+    METRIC_GFLOPS,        METRIC_GBYTES_PER_SECOND,    METRIC_VECTOR_BITS,
+    METRIC_ELEMENTS,      METRIC_ROOFLINE_SHARE,       METRIC_MEMORY_BOUND,
+    METRIC_BACKEND_BOUND, METRIC_FRONTEND_BOUND,       METRIC_BAD_SPECULATION,
+    METRIC_CACHE_MPKI,    METRIC_BRANCH_MPKI,          METRIC_IPC,
+    METRIC_SAMPLES,       METRIC_INSTRUCTIONS,         METRIC_CPU_SECONDS,
     METRIC_COVERAGE,
 };
 
@@ -34,10 +23,8 @@ static void draw_title(Pen pen, const Row *row, RowKind by)
     g_autofree char *place = label_place(row, by);
     g_autofree char *module = row->owner && by != BY_MODULE ? label_name(row, BY_MODULE) : NULL;
     pen_repeat(&pen, STYLE_FAINT, rule, 1);
-    if (row->verdict) {
-        bool good = g_str_equal(row->verdict, "efficient");
-        pen_format(&pen, good ? STYLE_GOOD : STYLE_HOT, " %s:", row->verdict);
-    }
+    if (row->verdict)
+        pen_format(&pen, verdict_style(row), " %s:", row->verdict);
     pen_text(&pen, STYLE_PLAIN, " ");
     pen_label(&pen, STYLE_STRONG, by == BY_FUNCTION && row->function ? row->function : name);
     const char *const others[] = {place, g_strcmp0(module, place) ? module : NULL};
@@ -96,13 +83,17 @@ static void draw_figures(Area area, const Row *row, const Columns *shown)
     Pen pen = area_pen(&area, line);
     for (size_t i = 0; i < G_N_ELEMENTS(extra_metrics); i++) {
         MetricId metric = extra_metrics[i];
-        if (isnan(row->values[metric]) || columns_have(shown, metric))
+        if (isnan(row->values[metric]) ||
+            (columns_have(shown, metric) && (metric != METRIC_CPI || shown->margins)))
             continue;
         Figure figure = row_figure(row, metric);
         if (pen_room(&pen) < 2 + text_cells(metrics[metric].title) + text_cells(figure.text))
             pen = area_pen(&area, ++line);
         pen_format(&pen, STYLE_ACCENT, " %s ", metrics[metric].title);
-        pen_format(&pen, figure_style(row, metric), "%s ", figure.text);
+        pen_format(&pen, figure_style(row, metric), "%s", figure.text);
+        if (metric == METRIC_CPI)
+            figure_draw_margin(&pen, row);
+        pen_text(&pen, STYLE_PLAIN, " ");
     }
 }
 

@@ -111,10 +111,8 @@ static void draw_total(Pen *pen, const Row *total, MetricId metric, const StallP
 static void draw_summary(Screen *screen, Pen pen)
 {
     const Row *total = &screen->page->table->total;
-    Figure margin = label_cpi_margin(total);
     draw_total(&pen, total, METRIC_CPI, NULL);
-    if (*margin.text)
-        pen_format(&pen, STYLE_FAINT, "%s%s", look_glyph(pen.look, " ±", "+-"), margin.text);
+    figure_draw_margin(&pen, total);
     for (const StallPart *part = stall_parts; part->metric != METRIC_COUNT; part++)
         draw_total(&pen, total, part->metric, part);
     const MetricId others[] = {METRIC_IPC, METRIC_CPU_USE, METRIC_IPS, METRIC_SAMPLES};

@@ -7,6 +7,7 @@
 /* Narrower than a cell on any screen. */
 #define LEAST_WIDTH 0.002
 #define MAX_BOXES 50000
+#define LEAST_CELLS_FOR_NAME 4
 
 static const Hint hints[] = {
     {ACTION_OPEN, "zoom"},    {ACTION_BACK, "back"},     {ACTION_COLOUR, "colour"},
@@ -161,7 +162,8 @@ static void draw_box(Screen *screen, const Area *area, guint index)
     bool faded = *place->search && !text_matches(item->text, place->search);
     Style style = faded ? STYLE_FAINT : heat_style(palette, item->row);
     pen_text(&pen, style, look_glyph(pen.look, "▏", "|"));
-    pen_label(&pen, style, item->text);
+    if (cells >= LEAST_CELLS_FOR_NAME)
+        pen_label(&pen, style, item->text);
     Figure figure = row_figure(item->row, palette->metric);
     if (!isnan(item->row->values[palette->metric]) && pen_room(&pen) > text_cells(figure.text) + 1)
         pen_format(&pen, style, "  %s", figure.text);

@@ -7,7 +7,7 @@
 #include "tui/screen.h"
 
 /* Code needs more room than a name: the figures get this part of the width at most. */
-#define FIGURES_PERCENT 38
+#define FIGURES_PERCENT 30
 #define LEAST_HEIGHT_FOR_NOTES 8
 
 static const Hint source_hints[] = {

@@ -3,6 +3,7 @@
 #include "tui/screen.h"
 
 #define NESTING_CELLS 2
+#define LEAST_WIDTH_FOR_VERDICTS 100
 
 const Hint table_hints[] = {
     {ACTION_OPEN, "source"},   {ACTION_ASSEMBLY, "asm"}, {ACTION_SORT_NEXT, "sort"},
@@ -60,6 +61,12 @@ static void draw_row(Screen *screen, guint index, Pen *pen)
     pen_label(pen, item->row->thin ? STYLE_FAINT : item->style, name);
     pen_text(pen, STYLE_PLAIN, "  ");
     pen_label(pen, item->row->thin ? STYLE_FAINT : STYLE_ACCENT, place);
+    const char *verdict = item->row->verdict;
+    if (verdict && screen->layout.width >= LEAST_WIDTH_FOR_VERDICTS &&
+        pen_room(pen) > text_cells(verdict) + 2) {
+        pen_repeat(pen, STYLE_PLAIN, " ", pen_room(pen) - text_cells(verdict) - 1);
+        pen_text(pen, verdict_style(item->row), verdict);
+    }
 }
 
 void table_view_draw(Screen *screen, Area area)

@@ -9,6 +9,7 @@ from pathlib import Path
 from harness import wait_for
 
 PROMPT = "ready>"
+RELEASE = 3
 
 
 class Terminal:
@@ -43,11 +44,12 @@ class Terminal:
         self.tmux("send-keys", *keys)
 
     def mouse(self, button, x, y):
-        """Presses a button at a cell, counted from 0: 0 is the left one, 64 and 65 the wheel."""
+        """Clicks a button at a cell, counted from 0: 0 is the left one, 64 and 65 the wheel."""
         if self.ask("mouse_sgr_flag") == "1":
-            self.type(f"\033[<{button};{x + 1};{y + 1}M")
+            self.type(f"\033[<{button};{x + 1};{y + 1}M" + f"\033[<0;{x + 1};{y + 1}m" * (button == 0))
         elif self.ask("mouse_any_flag") == "1":
-            self.type(f"\033[M{32 + button:c}{33 + x:c}{33 + y:c}")
+            for code in (button, RELEASE) if button == 0 else (button,):
+                self.type(f"\033[M{32 + code:c}{33 + x:c}{33 + y:c}")
 
     def resize(self, width, height):
         self.tmux("resize-window", "-x", width, "-y", height)

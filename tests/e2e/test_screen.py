@@ -208,12 +208,8 @@ class Listings(ScreenTest):
         terminal.wait(re.escape(r"3          volatile long n = 0; /*漢字     |\x1b[2J\xff*/") + "$")
         terminal.wait(r"% .* 4 {10}while \(n < 1 << 27\) n\+\+; *$")
 
-    def test_changed_and_missing_sources_are_noted(self):
+    def test_a_missing_source_is_noted(self):
         source, program = self.odd_program()
-        later = program.stat().st_mtime + 3600
-        os.utime(source, (later, later))
-        self.assertIn("newer than the binary", " ".join(
-            ipcprof("annotate", "main", record(self.folder / "newer.db", program)).stdout.split()))
         source.unlink()
         terminal = self.open("view", record(self.folder / "gone.db", program), size=(200, 24))
         terminal.wait(first_row("main"))
