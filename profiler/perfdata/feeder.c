@@ -59,6 +59,7 @@ Feeder *feeder_new(Profile *profile, const Metadata *metadata, const char *symfs
 
 void feeder_free(Feeder *feeder)
 {
+    g_clear_pointer(&feeder->accesses, access_sampler_free);
     ingest_free(feeder->ingest);
     g_hash_table_unref(feeder->readings);
     g_clear_error(&feeder->refusal);
@@ -100,6 +101,8 @@ static void start(Feeder *feeder)
     };
     profile->info.has_stacks = fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
     feeder->ingest = ingest_new(profile, &options);
+    if (fields & PERF_SAMPLE_REGS_USER)
+        feeder->accesses = access_sampler_new(profile, feeder->ingest, false);
     if (fields & PERF_SAMPLE_STACK_USER && options.arch != ARCH_HOST)
         profile_warn(profile, "stacks that were copied on another architecture are not unwound");
 }
@@ -114,11 +117,15 @@ static void add_new_events(Feeder *feeder)
 static void flush_accesses(Feeder *feeder)
 {
     resolve_names(feeder->profile);
+    if (feeder->accesses)
+        access_sampler_flush(feeder->accesses);
 }
 
 static void pass_on(Feeder *feeder, const Record *record)
 {
     ingest_record(feeder->ingest, record);
+    if (feeder->accesses)
+        access_sampler_observe(feeder->accesses, record);
     if (feeder->accesses && record->kind == RECORD_SAMPLE &&
         ++feeder->samples_with_registers % SAMPLES_PER_FLUSH == 0)
         flush_accesses(feeder);

@@ -440,12 +440,12 @@ class Limits(Written):
 
 @needs("perf")
 class InstalledPerf(TestCase):
-    def record(self, *options, program=None, name="perf.data", milliseconds=100):
+    def record(self, *options, program=None, name="perf.data", arguments=("100",)):
         path = self.folder / name
         self.home = {**os.environ, "HOME": str(self.folder)}
         with open(self.folder / "piped", "wb") as piped:
             done = subprocess.run(["perf", "record", "-o", "-" if name == "piped" else path, *options,
-                                   program or build("lifecycle_part.c"), str(milliseconds)],
+                                   program or build("lifecycle_part.c"), *arguments],
                                   stdout=piped, stderr=subprocess.PIPE, text=True, env=self.home)
         if done.returncode != 0:
             self.skipTest(f"perf record {' '.join(options)} fails here: {done.stderr[:200]}")
@@ -485,6 +485,14 @@ class InstalledPerf(TestCase):
                                             program=build("lifecycle_part.c", *flags)))
                 self.assertRegex(max(stacks, key=stacks.get), r"__libc_start\w+;main;part_work$")
 
+    def test_registers_give_the_footprint_of_a_load(self):
+        size = 4 << 20
+        path = self.record("-e", "task-clock", "--user-regs", program=build("kernels.c"),
+                           arguments=("chase", str(size), "0.3"))
+        load = row(report(path, "--by", "instruction"), function="chase")
+        self.assertEqual(load["access_pattern"], "dependent")
+        self.assertWithin(load["access_footprint"], size, 0.5)
+
     def test_a_deleted_binary_is_found_in_the_cache(self):
         program = shutil.copy(build("lifecycle_part.c"), self.folder)
         path = self.record("-e", "task-clock", program=program)
@@ -510,11 +518,11 @@ class InstalledPerf(TestCase):
             return json.loads(ipcprof("diff", "--format", "json", *paths).stdout)
 
         old = self.record("-e", "task-clock", name="old")
-        new = self.record("-e", "task-clock", name="new", milliseconds=300)
+        new = self.record("-e", "task-clock", name="new", arguments=("300",))
         table = diff(old, new)
         self.assertFalse(table["per_second"])
         self.assertWithin(1 + row(table, function="part_work")["time_change"], 3, 0.35)
-        late = self.record("-e", "task-clock", "--delay", "1", name="late", milliseconds=300)
+        late = self.record("-e", "task-clock", "--delay", "1", name="late", arguments=("300",))
         self.assertTrue(diff(old, late)["per_second"])
 
     @needs("tmux")
