@@ -1,6 +1,7 @@
 /* The limits of the machine that a profile was taken on. Zero means unknown. */
 #pragma once
 
+#include "profiler/core_timing.h"
 #include "profiler/progress.h"
 
 #include <glib.h>
@@ -17,6 +18,7 @@ typedef enum {
 typedef struct {
     double cache_bytes[LEVEL_DRAM]; /* data caches, from sysfs */
     double nominal_ghz;
+    CoreTiming core;
     /* The rest is known only after machine_measure(), and holds for one core. */
     double ghz;
     double peak_gflops; /* double precision, widest vectors; single precision has twice as much */

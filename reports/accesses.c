@@ -6,6 +6,9 @@
 
 #define LEAST_ADDRESSES 16
 #define LEAST_TRACED 64
+/* Fewer lone addresses give a steadier footprint, but larger pieces count more gaps. */
+#define LONE_LINES_PART 0.65
+#define LONE_PIECES_PART 0.35
 /* A stride is the access's own if it is taken this often. */
 #define STEADY_PART 0.75
 /* Prefetchers work within a page, and need several steps in it to see a stride. */
@@ -40,7 +43,8 @@ static double sampled_footprint(const SampledAccess *sampled)
             once += end - first == 1;
             twice += end - first == 2;
         }
-        if (once <= fmin(0.7 * (double)count, (double)count - LEAST_ADDRESSES))
+        double lone_part = piece == CACHE_LINE_BYTES ? LONE_LINES_PART : LONE_PIECES_PART;
+        if (once <= fmin(lone_part * (double)count, (double)count - LEAST_ADDRESSES))
             return fmin((seen + once * (once - 1) / (2 * (twice + 1))) * (double)piece, range);
     }
     return range;

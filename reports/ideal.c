@@ -43,14 +43,19 @@ double ideal_width(const Analysis *analysis)
 {
     if (analysis->core_type_count > 0 && analysis->core_types[0].width > 0)
         return analysis->core_types[0].width;
-    return USUAL_WIDTH;
+    return analysis->info.machine.core.width > 0 ? analysis->info.machine.core.width : USUAL_WIDTH;
 }
 
-Latencies ideal_latencies(const Analysis *analysis G_GNUC_UNUSED)
+Latencies ideal_latencies(const Analysis *analysis)
 {
+    const CoreTiming *core = &analysis->info.machine.core;
     Latencies latencies = {.load = L1_LATENCY};
     for (size_t i = 0; i < OP_COUNT; i++)
         latencies.operations[i] = operations[i].latency;
+    if (core->float_add > 0)
+        latencies.operations[OP_FLOAT_ADD] = core->float_add;
+    if (core->float_multiply > 0)
+        latencies.operations[OP_FLOAT_MULTIPLY] = core->float_multiply;
     return latencies;
 }
 

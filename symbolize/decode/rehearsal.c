@@ -70,7 +70,7 @@ static bool is_nested(const Stage *stage, uint32_t step)
 
 static void depend(Value *result, const Value *input)
 {
-    result->number = scramble(result->number) + input->number;
+    result->number = scramble(result->number + input->number);
     result->loads = MAX(result->loads, input->loads);
     result->twists = MAX(result->twists, input->twists);
     if (input->ready > result->ready) {

@@ -1,0 +1,21 @@
+/* The profile of a function that is one loop, on a 3 GHz core with 32 KiB, 1 MiB and 32 MiB caches. */
+#pragma once
+
+#include "profiler/profile.h"
+
+#define MADE_UP_MOST_INSTRUCTIONS 8
+
+/* The arrays go by instruction and hold figures per iteration. Instruction n is line n + 1. */
+typedef struct {
+    const char *const *code; /* as in listed_code.h; all but the last run in each iteration */
+    Arch arch;               /* x86-64 unless it is set */
+    double cycles[MADE_UP_MOST_INSTRUCTIONS];
+    double mispredictions[MADE_UP_MOST_INSTRUCTIONS];
+    double bytes[MADE_UP_MOST_INSTRUCTIONS]; /* that its sampled addresses are spread over */
+    bool split;                              /* those are two arrays, far apart */
+    bool paced;                              /* the samples show how fast the addresses move */
+    unsigned samples;                        /* of a millisecond each; 1,000 unless it is set */
+    double load_stalls; /* if set, counters give top-down events, with this part waiting for loads */
+} MadeUpLoop;
+
+Profile *made_up_profile(const MadeUpLoop *loop, Method method);

@@ -1,0 +1,313 @@
+/* Loops, blame, and what a loop's code says of its addresses and chains. */
+#include "tests/unit/unit.h"
+
+#include "reports/blame.h"
+#include "symbolize/decode/operands.h"
+#include "symbolize/decode/rehearsal.h"
+#include "tests/unit/listed_code.h"
+
+static const char *const nested[] = {
+    "31c9     xor %ecx,%ecx",
+    "31c0     outer: xor %eax,%eax",
+    "480314c7 inner: add (%rdi,%rax,8),%rdx",
+    "48ffc0   inc %rax",
+    "4839f0   cmp %rsi,%rax",
+    "75f4     jne inner",
+    "48ffc1   inc %rcx",
+    "4839f1   cmp %rsi,%rcx",
+    "75ea     jne outer",
+    "c3       ret",
+    NULL,
+};
+
+START_TEST(nested_loops)
+{
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, nested);
+    ck_assert_uint_eq(flow->loop_count, 2);
+    const FlowLoop *outer = &flow->loops[0], *inner = &flow->loops[1];
+    ck_assert(outer->first == 1 && outer->last == 8 && outer->depth == 0 && !outer->innermost);
+    ck_assert(inner->first == 2 && inner->last == 5 && inner->parent == 0 && inner->innermost);
+    ck_assert(flow_in_loop(flow, 0, 3) && !flow_in_loop(flow, 1, 6));
+    ck_assert_uint_eq(flow_loop_of(flow, 9), FLOW_NONE);
+}
+END_TEST
+
+START_TEST(a_jump_backwards_is_not_always_a_loop)
+{
+    static const char *const shared_exit[] = {
+    "4885ff test %rdi,%rdi",
+    "7401   je rare",
+    "c3     done: ret",
+    "31c0   rare: xor %eax,%eax",
+    "ebfb   jmp done",
+    NULL,
+};
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, shared_exit);
+    ck_assert_uint_eq(flow->loop_count, 0);
+}
+END_TEST
+
+START_TEST(the_cases_of_a_switch_belong_to_its_loop)
+{
+    static const char *const dispatch[] = {
+    "0fb607 next: movzbl (%rdi),%eax",
+    "48ffc7 inc %rdi",
+    "ff24c6 jmp *(%rsi,%rax,8)",
+    "48ffc2 inc %rdx",
+    "ebf2   jmp next",
+    "48ffca dec %rdx",
+    "ebed   jmp next",
+    "c3     ret",
+    NULL,
+};
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, dispatch);
+    ck_assert_uint_eq(flow->loop_count, 1);
+    ck_assert(flow_in_loop(flow, 0, 3) && flow_in_loop(flow, 0, 5) && !flow_in_loop(flow, 0, 7));
+}
+END_TEST
+
+START_TEST(any_bytes_give_a_flow_that_covers_them)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(_i);
+    uint8_t code[2001];
+    for (size_t i = 0; i < sizeof code; i++)
+        code[i] = g_rand_int(random);
+    g_autoptr(Flow) flow = flow_new(_i % 2 ? ARCH_ARM64 : ARCH_X86_64, code, sizeof code, 0);
+    for (size_t i = 0; i < sizeof code; i += 100)
+        ck_assert_uint_ne(flow_find(flow, i), FLOW_NONE);
+    ck_assert_uint_eq(flow_find(flow, sizeof code), FLOW_NONE);
+    g_autofree double *weights = g_new0(double, flow->block_count);
+    for (uint32_t loop = 0; loop < flow->loop_count; loop++) {
+        g_auto(Rehearsal) rehearsal = rehearse(flow, loop, weights, NULL, NULL);
+        for (guint i = 0; i < rehearsal.steps->len; i++)
+            ck_assert_uint_eq(
+                flow_loop_of(flow, g_array_index(rehearsal.steps, RehearsedStep, i).index), loop);
+    }
+}
+END_TEST
+
+START_TEST(a_sample_blames_what_ran_before_it)
+{
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, nested);
+    const double none[10] = {0};
+    BlameEvidence evidence = {.landed = none};
+    ck_assert_uint_eq(blame_instruction(flow, 3, &evidence), 2);
+    ck_assert_uint_eq(blame_instruction(flow, 0, &evidence), 0);
+    ck_assert_uint_eq(blame_instruction(flow, 2, &evidence), 5);
+
+    /* Counts can show that the loop is nearly always entered from above. */
+    evidence.runs = (const double[]){1, 90, 100, 100, 100, 100, 90, 90, 90, 1};
+    ck_assert_uint_eq(blame_instruction(flow, 2, &evidence), 1);
+}
+END_TEST
+
+START_TEST(a_load_that_retires_with_its_branch_gets_the_blame)
+{
+    static const char *const search[] = {
+    "4883c708 next: add $8,%rdi",
+    "483b37   cmp (%rdi),%rsi",
+    "75f7     jne next",
+    "f3aa     rep stosb",
+    "c3       ret",
+    NULL,
+};
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, search);
+    BlameEvidence evidence = {.landed = (const double[5]){0}};
+    ck_assert_uint_eq(blame_instruction(flow, 0, &evidence), 1);
+    ck_assert_uint_eq(blame_instruction(flow, 3, &evidence), 3);
+}
+END_TEST
+
+static const char *const chase[] = {
+    "488b7f08 next: mov 8(%rdi),%rdi",
+    "4885ff   test %rdi,%rdi",
+    "75f7     jne next",
+    NULL,
+};
+static const char *const gather[] = {
+    "8b06     next: mov (%rsi),%eax",
+    "488b04c7 mov (%rdi,%rax,8),%rax",
+    "4801c2   add %rax,%rdx",
+    "4883c604 add $4,%rsi",
+    "4839f1   cmp %rsi,%rcx",
+    "75ee     jne next",
+    NULL,
+};
+static const char *const hashed[] = {
+    "4889c8   next: mov %rcx,%rax",
+    "490fafc0 imul %r8,%rax",
+    "48c1e828 shr $40,%rax",
+    "ff0487   incl (%rdi,%rax,4)",
+    "48ffc9   dec %rcx",
+    "75ed     jne next",
+    NULL,
+};
+static const char *const ring[] = {
+    "89c8       next: mov %ecx,%eax",
+    "25ff030000 and $1023,%eax",
+    "031487     add (%rdi,%rax,4),%edx",
+    "ffc9       dec %ecx",
+    "75f2       jne next",
+    NULL,
+};
+static const char *const unrolled_column[] = {
+    "f20f5807   next: addsd (%rdi),%xmm0",
+    "f20f580437 addsd (%rdi,%rsi),%xmm0",
+    "488d3c77   lea (%rdi,%rsi,2),%rdi",
+    "ffc9       dec %ecx",
+    "75ef       jne next",
+    NULL,
+};
+static const char *const unrolled_vectors[] = {
+    "c5fc5807   next: vaddps (%rdi),%ymm0,%ymm0",
+    "c5f4584f20 vaddps 32(%rdi),%ymm1,%ymm1",
+    "4883c740   add $64,%rdi",
+    "4839fe     cmp %rdi,%rsi",
+    "75ee       jne next",
+    NULL,
+};
+static const char *const unoptimized[] = {
+    "488b45f8   next: mov -8(%rbp),%rax",
+    "48c1e007   shl $7,%rax",
+    "480345f0   add -16(%rbp),%rax",
+    "8b10       mov (%rax),%edx",
+    "488345f801 addq $1,-8(%rbp)",
+    "48837df863 cmpq $99,-8(%rbp)",
+    "7ee6       jle next",
+    NULL,
+};
+static const char *const bisection[] = {
+    "48d1e9   next: shr %rcx",
+    "488d04cf lea (%rdi,%rcx,8),%rax",
+    "483b30   cmp (%rax),%rsi",
+    "480f47f8 cmova %rax,%rdi",
+    "4885c9   test %rcx,%rcx",
+    "75ed     jne next",
+    NULL,
+};
+static const char *const arm_sum[] = {
+    "018440fc next: ldr d1, [x0], 8",
+    "0028611e fadd d0, d0, d1",
+    "1f0001eb cmp x0, x1",
+    "a1ffff54 b.ne next",
+    NULL,
+};
+static const char *const arm_column[] = {
+    "43cc74d3 next: lsl x3, x2, 12",
+    "046863b8 ldr w4, [x0, x3]",
+    "a500040b add w5, w5, w4",
+    "420400f1 subs x2, x2, 1",
+    "81ffff54 b.ne next",
+    NULL,
+};
+static const char *const arm_chase[] = {
+    "000440f9 next: ldr x0, [x0, 8]",
+    "e0ffffb5 cbnz x0, next",
+    NULL,
+};
+
+/* With 5 cycles for a load, 4 for a floating-point addition, and 1 for integer work. */
+static const struct {
+    Arch arch;
+    const char *const *code;
+    uint32_t access;
+    Motion motion;
+    double chain_cycles;
+} rehearsals[] = {
+    {ARCH_X86_64, chase, 0, {.pattern = PATTERN_DEPENDENT}, 5},
+    {ARCH_X86_64, gather, 0, {.pattern = PATTERN_SEQUENTIAL, 4, 1}, 1},
+    {ARCH_X86_64, gather, 1, {.pattern = PATTERN_IRREGULAR}, 1},
+    {ARCH_X86_64, hashed, 3, {.pattern = PATTERN_IRREGULAR}, 1},
+    {ARCH_X86_64, ring, 2, {.pattern = PATTERN_UNKNOWN}, 1},
+    {ARCH_X86_64, unrolled_column, 1, {.pattern = PATTERN_STRIDED, 0, 2}, 8},
+    {ARCH_X86_64, unrolled_vectors, 0, {.pattern = PATTERN_SEQUENTIAL, 64, 2}, 4},
+    {ARCH_X86_64, unoptimized, 3, {.pattern = PATTERN_STRIDED, 128, 1}, 6},
+    {ARCH_X86_64, unoptimized, 2, {.pattern = PATTERN_FIXED}, 6},
+    {ARCH_X86_64, bisection, 2, {.pattern = PATTERN_DEPENDENT}, 8},
+    {ARCH_ARM64, arm_sum, 0, {.pattern = PATTERN_SEQUENTIAL, 8, 1}, 4},
+    {ARCH_ARM64, arm_column, 1, {.pattern = PATTERN_STRIDED, -4096, 1}, 1},
+    {ARCH_ARM64, arm_chase, 0, {.pattern = PATTERN_DEPENDENT}, 5},
+};
+
+static const RehearsedStep *step_at(const Rehearsal *rehearsal, guint index)
+{
+    ck_assert_uint_lt(index, rehearsal->steps->len);
+    return &g_array_index(rehearsal->steps, RehearsedStep, index);
+}
+
+static const Latencies latencies = {
+    .operations = {[OP_SIMPLE] = 1, [OP_COMPARE] = 1, [OP_MULTIPLY] = 1, [OP_FLOAT_ADD] = 4},
+    .load = 5,
+};
+
+START_TEST(patterns_and_chains)
+{
+    g_autoptr(Flow) flow = listed_flow(rehearsals[_i].arch, rehearsals[_i].code);
+    g_auto(Rehearsal) rehearsal = rehearse(flow, 0, (const double[]){1}, &latencies, NULL);
+    const Motion *motion = &step_at(&rehearsal, rehearsals[_i].access)->motion;
+    ck_assert_int_eq(motion->pattern, rehearsals[_i].motion.pattern);
+    ck_assert_int_eq(motion->stride, rehearsals[_i].motion.stride);
+    ck_assert_int_eq(motion->copies, rehearsals[_i].motion.copies);
+    ck_assert_double_eq_tol(rehearsal.chain_cycles, rehearsals[_i].chain_cycles, 1e-9);
+}
+END_TEST
+
+START_TEST(registers_give_a_stride_that_the_code_does_not)
+{
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, unrolled_column);
+    Registers registers = {.present = 1 << X86_SI, .value[X86_SI] = 8000};
+    g_auto(Rehearsal) rehearsal = rehearse(flow, 0, (const double[]){1}, &latencies, &registers);
+    ck_assert_int_eq(step_at(&rehearsal, 0)->motion.stride, 16000);
+    ck_assert(step_at(&rehearsal, 0)->on_chain && !step_at(&rehearsal, 2)->on_chain);
+}
+END_TEST
+
+START_TEST(only_the_usual_path_makes_the_chain)
+{
+    static const char *const sometimes[] = {
+    "f7c1ff000000 next: test $255,%ecx",
+    "7504         jne skip",
+    "f20f58c1     addsd %xmm1,%xmm0",
+    "ffc9         skip: dec %ecx",
+    "75f0         jne next",
+    NULL,
+};
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, sometimes);
+    g_auto(Rehearsal) rare = rehearse(flow, 0, (const double[]){1, -1, 1}, &latencies, NULL);
+    g_auto(Rehearsal) usual = rehearse(flow, 0, (const double[]){1, 1, 1}, &latencies, NULL);
+    ck_assert_double_eq(rare.chain_cycles, 1);
+    ck_assert_double_eq(usual.chain_cycles, 4);
+}
+END_TEST
+
+START_TEST(an_overwritten_register_gives_no_address)
+{
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, gather);
+    ck_assert(register_serves(flow, 1, 1, X86_AX));
+    ck_assert(!register_serves(flow, 1, 2, X86_AX));
+    ck_assert(register_serves(flow, 0, 5, X86_SI));
+    g_autoptr(Flow) list = listed_flow(ARCH_X86_64, chase);
+    ck_assert(register_serves(list, 0, 1, X86_DI));
+
+    Registers registers = {.present = 1 << X86_DI, .value = {[X86_DI] = 0x1000, [X86_AX] = 3}};
+    uint64_t address;
+    ck_assert(!operand_address(&flow->instructions[1].memory, &registers, 0, &address));
+    registers.present |= 1 << X86_AX;
+    ck_assert(operand_address(&flow->instructions[1].memory, &registers, 0, &address));
+    ck_assert_uint_eq(address, 0x1018);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, nested_loops);
+    tcase_add_test(tests, a_jump_backwards_is_not_always_a_loop);
+    tcase_add_test(tests, the_cases_of_a_switch_belong_to_its_loop);
+    tcase_add_loop_test(tests, any_bytes_give_a_flow_that_covers_them, 0, 20);
+    tcase_add_test(tests, a_sample_blames_what_ran_before_it);
+    tcase_add_test(tests, a_load_that_retires_with_its_branch_gets_the_blame);
+    tcase_add_loop_test(tests, patterns_and_chains, 0, G_N_ELEMENTS(rehearsals));
+    tcase_add_test(tests, registers_give_a_stride_that_the_code_does_not);
+    tcase_add_test(tests, only_the_usual_path_makes_the_chain);
+    tcase_add_test(tests, an_overwritten_register_gives_no_address);
+}
