@@ -1,9 +1,13 @@
 #include "symbolize/frame_table.h"
 
+#include "symbolize/compressed.h"
+
 #include <dwarf.h>
 
 #define FORMAT_MASK 0x0f
 #define BASE_MASK 0xf0
+#define MAX_DEBUG_FRAME_BYTES (256U << 20)
+#define VERSION_WITH_SIZES 4
 #define MAX_START_UP_BYTES 128
 #define HEADER_BYTES 12 /* of .eh_frame_hdr, up to the end of its pointer to .eh_frame */
 
@@ -62,8 +66,10 @@ static unsigned address_encoding(Reader common)
 {
     if (cursor_u32(&common.bytes) != 0)
         return DW_EH_PE_omit;
-    cursor_take(&common.bytes, 1); /* version */
+    uint64_t version = cursor_uint(&common.bytes, 1);
     const char *augmentation = cursor_string(&common.bytes);
+    if (version == VERSION_WITH_SIZES)
+        cursor_take(&common.bytes, 2); /* of an address and of a segment */
     cursor_varint(&common.bytes); /* code alignment */
     cursor_varint(&common.bytes); /* data alignment */
     /* The return address's register, which libunwind uses as an index without checking it. */
@@ -95,20 +101,48 @@ static void index_entry(FrameTable *table, const Reader *section, uint64_t offse
         ranges_add(table->entries, (Range){start, start + size, .number = offset});
 }
 
-static FrameTable *parse_section(GBytes *eh_frame, uint64_t address, size_t word_size)
+static void index_entries(FrameTable *table, uint64_t from, uint64_t to, size_t word_size)
 {
-    FrameTable *table = g_new(FrameTable, 1);
-    *table = (FrameTable){.bytes = eh_frame ? g_bytes_ref(eh_frame) : NULL,
-                          .address = address,
-                          .entries = ranges_new()};
-    Cursor bytes = cursor_over_bytes(eh_frame);
-    Reader section = {bytes, address + bytes.left, word_size};
+    Reader section = {cursor_over_bytes(table->bytes), table->address + to, word_size};
+    section.bytes.left = to;
     Reader entry;
-    for (uint64_t offset = 0; (entry = entry_at(&section, offset)).bytes.left > 0;
+    for (uint64_t offset = from; (entry = entry_at(&section, offset)).bytes.left > 0;
          offset += sizeof(uint32_t) + entry.bytes.left)
         index_entry(table, &section, offset, entry);
-    ranges_seal(table->entries, NULL);
-    return table;
+}
+
+/* The two formats differ in how an entry leads to its common one, and in what marks that. */
+static void convert_debug_frame(uint8_t *bytes, size_t size)
+{
+    Reader section = {.bytes = cursor_over(bytes, size)};
+    Cursor entry;
+    for (size_t offset = 0; (entry = entry_at(&section, offset).bytes).left >= sizeof(uint32_t);) {
+        size_t field = offset + sizeof(uint32_t);
+        offset = field + entry.left;
+        uint32_t common = cursor_u32(&entry);
+        uint32_t back_to_common = common == DW_CIE_ID_32 ? 0 : (uint32_t)field - common;
+        memcpy(bytes + field, &back_to_common, sizeof back_to_common);
+    }
+}
+
+/* Go, and C without unwind tables, describe their frames only in .debug_frame. */
+static void append_debug_frame(FrameTable *table, const ElfFile *file)
+{
+    SectionContent content;
+    if (!section_content_find(file, ".debug_frame", &content) ||
+        content.size > MAX_DEBUG_FRAME_BYTES)
+        return;
+    Cursor earlier = cursor_over_bytes(table->bytes);
+    size_t size = earlier.left + content.size;
+    g_autofree uint8_t *both = g_try_malloc(size);
+    if (!both || !section_content_read(&content, both + earlier.left))
+        return;
+    if (earlier.left > 0)
+        memcpy(both, earlier.at, earlier.left);
+    convert_debug_frame(both + earlier.left, content.size);
+    g_bytes_unref(table->bytes);
+    table->bytes = g_bytes_new_take(g_steal_pointer(&both), size);
+    index_entries(table, earlier.left, size, file->word_size);
 }
 
 /* Without section headers, the loader's index says where it starts; it ends with an empty entry. */
@@ -127,10 +161,13 @@ static GBytes *read_by_segment(const ElfFile *file, uint64_t *address)
 FrameTable *frame_table_read(const ElfFile *file)
 {
     const ElfSection *section = elf_file_section(file, ".eh_frame");
-    uint64_t address = section ? section->header.sh_addr : 0;
-    g_autoptr(GBytes) bytes =
-        section ? elf_file_read_section(file, section) : read_by_segment(file, &address);
-    FrameTable *table = parse_section(bytes, address, file->word_size);
+    FrameTable *table = g_new(FrameTable, 1);
+    *table = (FrameTable){.address = section ? section->header.sh_addr : 0, .entries = ranges_new()};
+    table->bytes =
+        section ? elf_file_read_section(file, section) : read_by_segment(file, &table->address);
+    index_entries(table, 0, cursor_over_bytes(table->bytes).left, file->word_size);
+    append_debug_frame(table, file);
+    ranges_seal(table->entries, NULL);
     if (file->entry && !ranges_find(table->entries, file->entry)) {
         table->start_up = (Range){.start = file->entry, .end = file->entry + MAX_START_UP_BYTES};
         ranges_clip(table->entries, file->entry, &table->start_up);

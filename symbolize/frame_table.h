@@ -8,7 +8,7 @@
 #include "symbolize/ranges.h"
 
 typedef struct {
-    GBytes *bytes;    /* the section; NULL if there is none */
+    GBytes *bytes;    /* the section, then .debug_frame in the same format; may be NULL */
     uint64_t address; /* its link-time address */
     GArray *entries;  /* sealed Ranges of code; `number` is the offset of the entry in `bytes` */
     Range start_up;   /* the code at the entry point, if it has no entry, as in the loader */

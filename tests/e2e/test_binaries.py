@@ -127,6 +127,12 @@ class Linking(NamingCase):
         self.check("clang -O2 -g -c $SOURCES/layers_second.c; "
                    "gcc -O2 -g -fuse-ld=lld $SOURCES/layers.c layers_second.o -o program")
 
+    @needs("clang")
+    def test_frames_described_only_for_debuggers(self):
+        flags = "-O2 -g -fno-asynchronous-unwind-tables -fno-unwind-tables"
+        self.check(f"clang {flags} -c $SOURCES/layers_second.c; "
+                   f"gcc {flags} $SOURCES/layers.c layers_second.o -o program")
+
     def test_link_time_optimized(self):
         self.check("gcc -O2 -g -flto $LAYERS -o program")
 

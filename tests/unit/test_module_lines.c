@@ -13,9 +13,9 @@
 static const struct {
     const char *build, *needs;
 } variants[] = {
-    {PLAIN("-gdwarf-5 -fPIE -pie") SAME},
-    {PLAIN("-gdwarf-4 -fno-PIE -no-pie") SAME},
-    {PLAIN("-static") SAME},
+    {PLAIN("-gdwarf-5 -fPIE -pie") SAME, NULL},
+    {PLAIN("-gdwarf-4 -fno-PIE -no-pie") SAME, NULL},
+    {PLAIN("-static") SAME, NULL},
     {PLAIN("-fuse-ld=gold") SAME, "command -v ld.gold"},
     {PLAIN("-fuse-ld=lld -ffunction-sections -Wl,--gc-sections") SAME, "command -v ld.lld"},
     {"gcc -O2 -g -c $SOURCES/layers.c; clang -O2 -gdwarf-4 -c $SOURCES/layers_second.c; "
@@ -23,19 +23,19 @@ static const struct {
      "command -v clang"},
     {"clang -O2 -gdwarf-4 $LAYERS -o plain; clang -O2 -gdwarf-5 $LAYERS -o program",
      "command -v clang"},
-    {PLAIN("") "objcopy --compress-debug-sections=zlib plain program"},
-    {PLAIN("") "objcopy --compress-debug-sections=zlib-gnu plain program"},
+    {PLAIN("") "objcopy --compress-debug-sections=zlib plain program", NULL},
+    {PLAIN("") "objcopy --compress-debug-sections=zlib-gnu plain program", NULL},
     {PLAIN("") "objcopy --compress-debug-sections=zstd plain program",
      "objcopy --compress-debug-sections=zstd /bin/true probe"},
-    {PLAIN("") "gcc -O2 -gdwarf-5 -gsplit-dwarf $LAYERS -o program"},
-    {PLAIN("") "gcc -O2 -gdwarf-4 -gsplit-dwarf $LAYERS -o program"},
-    {PLAIN("") "mkdir old; cd old; gcc -O2 -g -gsplit-dwarf $LAYERS -o program; mv * .."},
+    {PLAIN("") "gcc -O2 -gdwarf-5 -gsplit-dwarf $LAYERS -o program", NULL},
+    {PLAIN("") "gcc -O2 -gdwarf-4 -gsplit-dwarf $LAYERS -o program", NULL},
+    {PLAIN("") "mkdir old; cd old; gcc -O2 -g -gsplit-dwarf $LAYERS -o program; mv * ..", NULL},
     {"clang -O2 -gdwarf-4 $LAYERS -o plain; clang -O2 -g -gsplit-dwarf -c $LAYERS; "
      "clang layers.o layers_second.o -o program",
      "command -v clang"},
     {PLAIN("") SAME "; cp plain twin; dwz -m shared.debug program twin", "command -v dwz"},
-    {PLAIN("") LINKED},
-    {PLAIN("-Wl,--build-id=none") LINKED "; mkdir .debug; mv program.debug .debug"},
+    {PLAIN("") LINKED, NULL},
+    {PLAIN("-Wl,--build-id=none") LINKED "; mkdir .debug; mv program.debug .debug", NULL},
 };
 
 static const SourceFrame *frame_at(const GArray *spans, uint64_t offset)
