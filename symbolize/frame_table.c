@@ -7,7 +7,6 @@
 #define FORMAT_MASK 0x0f
 #define BASE_MASK 0xf0
 #define MAX_DEBUG_FRAME_BYTES (256U << 20)
-#define VERSION_WITH_SIZES 4
 #define MAX_START_UP_BYTES 128
 #define HEADER_BYTES 12 /* of .eh_frame_hdr, up to the end of its pointer to .eh_frame */
 
@@ -66,10 +65,8 @@ static unsigned address_encoding(Reader common)
 {
     if (cursor_u32(&common.bytes) != 0)
         return DW_EH_PE_omit;
-    uint64_t version = cursor_uint(&common.bytes, 1);
+    cursor_take(&common.bytes, 1); /* version */
     const char *augmentation = cursor_string(&common.bytes);
-    if (version == VERSION_WITH_SIZES)
-        cursor_take(&common.bytes, 2); /* of an address and of a segment */
     cursor_varint(&common.bytes); /* code alignment */
     cursor_varint(&common.bytes); /* data alignment */
     /* The return address's register, which libunwind uses as an index without checking it. */
@@ -111,6 +108,17 @@ static void index_entries(FrameTable *table, uint64_t from, uint64_t to, size_t 
         index_entry(table, &section, offset, entry);
 }
 
+/* Version 4 has two more bytes after its empty augmentation, and libunwind reads only up to 3. */
+static void lower_version(uint8_t *common, size_t size)
+{
+    const size_t kept = 2, dropped = 2;
+    if (size < kept + dropped || common[0] != 4 || common[1] != '\0')
+        return;
+    common[0] = 3;
+    memmove(common + kept, common + kept + dropped, size - kept - dropped);
+    memset(common + size - dropped, DW_CFA_nop, dropped);
+}
+
 /* The two formats differ in how an entry leads to its common one, and in what marks that. */
 static void convert_debug_frame(uint8_t *bytes, size_t size)
 {
@@ -122,6 +130,8 @@ static void convert_debug_frame(uint8_t *bytes, size_t size)
         uint32_t common = cursor_u32(&entry);
         uint32_t back_to_common = common == DW_CIE_ID_32 ? 0 : (uint32_t)field - common;
         memcpy(bytes + field, &back_to_common, sizeof back_to_common);
+        if (common == DW_CIE_ID_32)
+            lower_version(bytes + offset - entry.left, entry.left);
     }
 }
 
@@ -162,7 +172,8 @@ FrameTable *frame_table_read(const ElfFile *file)
 {
     const ElfSection *section = elf_file_section(file, ".eh_frame");
     FrameTable *table = g_new(FrameTable, 1);
-    *table = (FrameTable){.address = section ? section->header.sh_addr : 0, .entries = ranges_new()};
+    *table =
+        (FrameTable){.address = section ? section->header.sh_addr : 0, .entries = ranges_new()};
     table->bytes =
         section ? elf_file_read_section(file, section) : read_by_segment(file, &table->address);
     index_entries(table, 0, cursor_over_bytes(table->bytes).left, file->word_size);

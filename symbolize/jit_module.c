@@ -42,7 +42,7 @@ static time_t start_time(pid_t pid)
 static void warn_once(JitModule *module, const char *problem)
 {
     if (!module->warned)
-        module_warn(&module->base, "generated code has no names, because %s %s", module->path,
+        module_warn(&module->base, "generated code has no names while %s %s", module->path,
                     problem);
     module->warned = true;
 }
