@@ -117,19 +117,28 @@ static bool read_path(SystemCalls *calls, uint64_t address, char path[PATH_MAX])
 static int64_t open_path(SystemCalls *calls, uint64_t folder, uint64_t address)
 {
     char path[PATH_MAX];
-    if (!read_path(calls, address, path) || (path[0] != '/' && (int)folder != AT_FDCWD))
+    if (!read_path(calls, address, path))
         return NO_ANSWER;
-    int fd = guest_files_open_path(calls->files, path);
+    int fd = guest_files_open_path(calls->files, (int)folder, path);
     if (fd >= 0)
         return fd;
     return errno == ENOENT || errno == ENOTDIR ? -errno : NO_ANSWER;
 }
 
+static int64_t open_folder(SystemCalls *calls, uint64_t parent, uint64_t address)
+{
+    char path[PATH_MAX];
+    if (!read_path(calls, address, path))
+        return NO_ANSWER;
+    int number = guest_files_add_folder(calls->files, (int)parent, path);
+    return number < 0 ? NO_ANSWER : number;
+}
+
 static int64_t answer_openat(SystemCalls *calls, const uint64_t *arguments)
 {
     int flags = (int)arguments[2];
-    if (flags & (O_DIRECTORY | O_PATH))
-        return NO_ANSWER;
+    if (flags & O_DIRECTORY)
+        return open_folder(calls, arguments[0], arguments[1]);
     int64_t fd = open_path(calls, arguments[0], arguments[1]);
     if (fd < 0 && !(flags & O_CREAT) && (fd != NO_ANSWER || (flags & O_ACCMODE) != O_WRONLY))
         return fd;

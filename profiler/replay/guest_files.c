@@ -17,6 +17,7 @@ static void free_file(gpointer data)
     GuestFile *file = data;
     if (file->owned)
         close_if_open(&file->fd);
+    g_free(file->folder);
     g_free(file);
 }
 
@@ -34,7 +35,7 @@ GuestFiles *guest_files_new(const Snapshot *snapshot)
             (GuestFile){.fd = -1, .flags = O_RDWR});
     for (guint i = 0; i < snapshot->files->len; i++) {
         const SnapshotFile *file = &g_array_index(snapshot->files, SnapshotFile, i);
-        put(files, file->number, (GuestFile){file->fd, file->flags, file->offset, false});
+        put(files, file->number, (GuestFile){file->fd, file->flags, file->offset, false, NULL});
     }
     return files;
 }
@@ -50,17 +51,36 @@ GuestFile *guest_files_find(const GuestFiles *files, int number)
     return g_hash_table_lookup(files->by_number, GINT_TO_POINTER(number));
 }
 
-int guest_files_open_path(const GuestFiles *files, const char *path)
+/* NULL if the folder is unknown. */
+static char *whole_path(const GuestFiles *files, int folder, const char *path)
 {
-    const Snapshot *snapshot = files->snapshot;
-    g_autofree char *link = g_strdup_printf("/proc/%d/task/%d/cwd", snapshot->pid, snapshot->tid);
-    g_autofree char *folder = path[0] == '/' ? g_strdup("/") : g_file_read_link(link, NULL);
-    if (!snapshot->rights || !folder) {
-        errno = ESRCH;
-        return -1;
-    }
-    g_autofree char *whole = g_build_filename(folder, path, NULL);
-    return rights_open(snapshot->rights, whole);
+    if (path[0] == '/')
+        return g_strdup(path);
+    const GuestFile *known = guest_files_find(files, folder);
+    if (known && known->folder)
+        return g_build_filename(known->folder, path, NULL);
+    g_autofree char *entry = folder == AT_FDCWD ? g_strdup("cwd") : g_strdup_printf("fd/%d", folder);
+    g_autofree char *link =
+        g_strdup_printf("/proc/%d/task/%d/%s", files->snapshot->pid, files->snapshot->tid, entry);
+    g_autofree char *start = g_file_read_link(link, NULL);
+    return start ? g_build_filename(start, path, NULL) : NULL;
+}
+
+int guest_files_open_path(const GuestFiles *files, int folder, const char *path)
+{
+    g_autofree char *whole = whole_path(files, folder, path);
+    if (whole && files->snapshot->rights)
+        return rights_open(files->snapshot->rights, whole);
+    errno = ESRCH;
+    return -1;
+}
+
+int guest_files_add_folder(GuestFiles *files, int parent, const char *path)
+{
+    int number = guest_files_add(files, -1, O_RDONLY);
+    if (number >= 0)
+        guest_files_find(files, number)->folder = whole_path(files, parent, path);
+    return number;
 }
 
 int guest_files_add(GuestFiles *files, int fd, int flags)

@@ -8,6 +8,7 @@ typedef struct {
     int flags; /* the guest's */
     uint64_t offset;
     bool owned;
+    char *folder; /* its path, if the guest has opened it as one */
 } GuestFile;
 
 typedef struct GuestFiles GuestFiles;
@@ -19,10 +20,13 @@ void guest_files_free(GuestFiles *files);
 GuestFile *guest_files_find(const GuestFiles *files, int number);
 
 /*
- * Opens a regular file for reading, with the target's rights and from its working folder. Returns
- * our descriptor, or -1 with errno set.
+ * Opens a regular file for reading, with the target's rights. `folder` is the guest's descriptor or
+ * AT_FDCWD. Returns our descriptor, or -1 with errno set.
  */
-int guest_files_open_path(const GuestFiles *files, const char *path);
+int guest_files_open_path(const GuestFiles *files, int folder, const char *path);
+
+/* Gives the guest a descriptor that is only good for naming a folder. Returns it, or -1. */
+int guest_files_add_folder(GuestFiles *files, int parent, const char *path);
 
 /* Takes over `fd`, which may be -1. Returns the guest's number for it, or -1 if it has too many. */
 int guest_files_add(GuestFiles *files, int fd, int flags);

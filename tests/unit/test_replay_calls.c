@@ -27,6 +27,11 @@ LOOP(reading, "mov %ebx, %edi; lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read
 LOOP(opening, "mov %r15, %rdi; xor %esi, %esi;" CALL(open) "mov %eax, %edi; lea (,%r13,8), %rsi;"
               "xor %edx, %edx;" CALL(lseek) "lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read)
               TAKE(8) CALL(fstat) "add 48+" FILE_WORD ", %r12;" CALL(close) "xor %edi, %edi;" WORK);
+/* The folder's path follows the file's, whose last part R14 points to. */
+LOOP(opening_in_folder,
+     "lea 2048(%r15), %rdi; mov $0200000, %esi;" CALL(open) "mov %eax, %edi; mov %r14, %rsi;"
+     "xor %edx, %edx;" CALL(openat) "mov %eax, %ebp;" CALL(close) "mov %ebp, %edi;"
+     "lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read) TAKE(8) CALL(close) WORK);
 /* Fresh memory must be zero, and moved memory must keep its contents. */
 LOOP(allocating, "xor %edi, %edi; mov $8192, %esi; mov $3, %edx; mov $0x22, %r10d;" CALL(mmap)
                  "add (%rax), %r12; mov %r13, (%rax); mov %rax, %rdi; mov $0x100000, %edx;"
@@ -92,6 +97,14 @@ START_TEST(an_open_file_is_read_without_moving_its_offset)
 START_TEST(files_are_opened_read_and_closed)
 {
     g_autoptr(Loop) loop = loop_with_file(opening);
+    assert_replays(loop, 23);
+}
+
+START_TEST(files_are_opened_through_their_folder)
+{
+    g_autoptr(Loop) loop = loop_with_file(opening_in_folder);
+    g_strlcpy((char *)loop->data + 2048, g_get_tmp_dir(), 2048);
+    loop->registers[R14] = (uint64_t)strrchr((char *)loop->data, '/') + 1;
     assert_replays(loop, 23);
 }
 
@@ -254,6 +267,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, an_open_file_is_read_without_moving_its_offset);
     tcase_add_test(tests, files_are_opened_read_and_closed);
+    tcase_add_test(tests, files_are_opened_through_their_folder);
     tcase_add_test(tests, memory_is_mapped_moved_and_dropped);
     tcase_add_test(tests, clock_reads_spoil_only_their_registers);
     tcase_add_test(tests, any_other_call_ends_the_window_and_is_named);
