@@ -3,6 +3,9 @@
 #include <math.h>
 
 #define UNKNOWN_NAME "[unknown]"
+/* Half the width of an interval this lopsided would suggest that the CPI may be negative. */
+#define LOPSIDED_FACTOR 2
+#define LARGEST_FACTOR 99
 
 static const char *base_name(const char *path)
 {
@@ -250,8 +253,11 @@ GPtrArray *label_notes(const Analysis *analysis)
 Figure label_cpi_margin(const Row *row)
 {
     double margin = (row->values[METRIC_CPI_HIGH] - row->values[METRIC_CPI_LOW]) / 2;
+    double factor = row->values[METRIC_CPI_HIGH] / row->values[METRIC_CPI];
     Figure figure = {""};
-    if (margin < 0.095)
+    if (factor >= LOPSIDED_FACTOR)
+        g_snprintf(figure.text, sizeof figure.text, "x%.0f", fmin(factor, LARGEST_FACTOR));
+    else if (margin < 0.095)
         g_snprintf(figure.text, sizeof figure.text, ".%02.0f", fmax(100 * margin, 1));
     else if (margin < 0.95)
         g_snprintf(figure.text, sizeof figure.text, ".%.0f", 10 * margin);

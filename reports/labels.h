@@ -24,7 +24,7 @@ GPtrArray *label_notes(const Analysis *analysis);
 /* The same without what is merely for information. */
 GPtrArray *label_warnings(const Analysis *analysis);
 
-/* Half the width of the CPI's interval, as ".6" or "12"; "" if unknown. */
+/* Half the width of the CPI's interval, as ".6" or "12", or for a wide one "x3"; "" if unknown. */
 Figure label_cpi_margin(const Row *row);
 
 /* The metrics worth a column in this table, most important first, ended by METRIC_COUNT. */

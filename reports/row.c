@@ -110,7 +110,7 @@ Row *row_new(const Analysis *analysis, const Cost *cost)
     Row *row = g_new0(Row, 1);
     row->loop = FLOW_NONE;
     row->cost = *cost;
-    row->thin = cost->samples < THIN_SAMPLES;
+    row->thin = row->sparse = cost->samples < THIN_SAMPLES;
     for (size_t metric = 0; metric < METRIC_COUNT; metric++)
         row->values[metric] = NAN;
 

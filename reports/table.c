@@ -165,8 +165,8 @@ static void add_loop_rows(Table *table, const FunctionCost *function)
     g_autofree Group *groups = g_new0(Group, flow->loop_count);
     for (guint i = 0; i < function->instructions->len; i++) {
         const InstructionCost *instruction = function->instructions->pdata[i];
-        for (uint32_t loop = flow_loop_of(flow, instruction->index);
-             loop != FLOW_NONE; loop = flow->loops[loop].parent)
+        for (uint32_t loop = flow_loop_of(flow, instruction->index); loop != FLOW_NONE;
+             loop = flow->loops[loop].parent)
             group_add(&groups[loop], table->analysis, instruction);
     }
     for (uint32_t loop = 0; loop < flow->loop_count; loop++) {

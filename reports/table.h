@@ -33,7 +33,8 @@ typedef struct {
     Cost cost;
     double values[METRIC_COUNT]; /* NAN if unknown */
     uint64_t estimated;          /* a bit per MetricId */
-    bool thin;                   /* its ratios rest on few samples */
+    bool sparse;                 /* all of it rests on few samples */
+    bool thin;                   /* that, or its CPI has a wide interval */
 
     /* The access that waits most for memory; failing that `hottest`, if it is an access. */
     const InstructionCost *stalling_access;

@@ -35,7 +35,10 @@ static const struct {
 Style figure_style(const Row *row, MetricId metric)
 {
     double value = row->values[metric];
-    if (row->thin || isnan(value))
+    bool rests_on_cpi = metric == METRIC_CPI || metric == METRIC_IPC ||
+                        metric == METRIC_CYCLES_PER_EXECUTION ||
+                        metric == METRIC_CYCLES_PER_ITERATION;
+    if ((rests_on_cpi ? row->thin : row->sparse) || isnan(value))
         return STYLE_FAINT;
     if (alarms[metric].warm == 0 || value < alarms[metric].warm)
         return STYLE_PLAIN;
@@ -198,7 +201,7 @@ static void draw_stall_bar(Pen *pen, const Row *row)
     for (const StallPart *part = stall_parts; part->metric != METRIC_COUNT; part++) {
         sum += stall_part_share(row, part->metric);
         int cells = (int)lround(sum * BAR_CELLS) - drawn;
-        pen_repeat(pen, row->thin ? STYLE_FAINT : part->style,
+        pen_repeat(pen, row->sparse ? STYLE_FAINT : part->style,
                    look_glyph(pen->look, part->unicode, part->ascii), cells);
         drawn += cells;
     }

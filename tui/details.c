@@ -20,7 +20,12 @@ static void draw_title(Pen pen, const Row *row, RowKind by)
 {
     const char *rule = look_glyph(pen.look, "─", "-");
     g_autofree char *name = label_name(row, by);
-    g_autofree char *place = label_place(row, by);
+    Row innermost = *row; /* where it was inlined gets lines of its own */
+    if (row->frame && row->frame->caller) {
+        innermost.function = row->frame->function;
+        innermost.frame = NULL;
+    }
+    g_autofree char *place = label_place(&innermost, by);
     g_autofree char *module = row->owner && by != BY_MODULE ? label_name(row, BY_MODULE) : NULL;
     pen_repeat(&pen, STYLE_FAINT, rule, 1);
     if (row->verdict)

@@ -58,9 +58,9 @@ static void draw_row(Screen *screen, guint index, Pen *pen)
     }
     g_autofree char *name = label_name(item->row, page->by);
     g_autofree char *place = label_place(item->row, page->by);
-    pen_label(pen, item->row->thin ? STYLE_FAINT : item->style, name);
+    pen_label(pen, item->row->sparse ? STYLE_FAINT : item->style, name);
     pen_text(pen, STYLE_PLAIN, "  ");
-    pen_label(pen, item->row->thin ? STYLE_FAINT : STYLE_ACCENT, place);
+    pen_label(pen, item->row->sparse ? STYLE_FAINT : STYLE_ACCENT, place);
     const char *verdict = item->row->verdict;
     if (verdict && screen->layout.width >= LEAST_WIDTH_FOR_VERDICTS &&
         pen_room(pen) > text_cells(verdict) + 2) {

@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import harness
-from harness import IPCPROF, SCRATCH, build, ipcprof, line_of, needs, wait_for
+from harness import IPCPROF, SCRATCH, build, ipcprof, line_of, needs, needs_x86, wait_for
 from perf_writer import CALLCHAIN, CONTEXT_USER, Event, as_file, words
 from terminal import PROMPT, Terminal
 
@@ -162,9 +162,18 @@ class Tables(ScreenTest):
         terminal.wait(r" module screen\b[\s\S]*" + first_row("heavy_work"))
 
     def test_an_inlined_line_says_where_it_was_inlined(self):
-        terminal = self.view("--by", "line", size=(140, 24))
+        terminal = self.view("--by", "line", size=(180, 24))
         terminal.wait(rf"screen.c:{line_of(SOURCE, 'inlined line')}  scramble inlined in heavy_work "
                       rf"at screen.c:{line_of(SOURCE, 'inlining call')}")
+        terminal.wait(rf"^ Inlined in heavy_work \(screen.c:{line_of(SOURCE, 'inlining call')}\)")
+
+    def test_the_selected_row_s_verdict_is_shown_whole(self):
+        terminal = self.view()
+        row = harness.report(saved())["rows"][0]
+        if not row["verdict"]:
+            self.skipTest("this processor's samples give the division no verdict")
+        terminal.wait(rf"^─ {row['verdict']}: heavy_work.*\n " +
+                      r"\s+".join(map(re.escape, row["advice"].split())))
 
     def test_loops_are_nested(self):
         terminal = self.view("--by", "loop", size=(140, 24))
@@ -282,6 +291,14 @@ class Live(ScreenTest):
         terminal.wait_gone("heavy_work")
         terminal.press("t")
         terminal.wait("heavy_work")
+
+    @needs_x86
+    def test_replay_s_facts_fit_the_header_at_80_columns(self):
+        terminal = self.open("--method", "replay", "--", build(SOURCE))
+        terminal.wait(r"replay.*\n [\d.]+ s  [\d.]+ GHz  verified \d+%  "
+                      r"pauses \d+ ms, max [\d.]+ ms  own CPU \d+%")
+        terminal.press("q")
+        self.assertRestored(0)
 
     def test_a_command_s_output_is_shown_and_then_printed(self):
         terminal = self.open("--method", "timer", "--", build(SOURCE))
