@@ -52,7 +52,10 @@ static Delta compare_time(const Comparison *comparison, Row *const rows[SIDE_COU
         variance += time_variance(scale, rows[side]);
     }
     double old = delta.value[OLD], difference = delta.value[NEW] - old;
-    bool is_confirmed = instructions->significant && instructions->change * difference > 0;
+    /* This is a second sign of the same change, so 95% will do. */
+    bool is_confirmed =
+        instructions->change * difference > 0 &&
+        fabs(instructions->change) > instructions->noise * DEVIATIONS_95 / DEVIATIONS;
     double run_noise = is_confirmed ? comparison->noise.confirmed : comparison->noise.unconfirmed;
     double noise =
         sqrt(square(DEVIATIONS) * variance + square(run_noise * fmin(old, delta.value[NEW])) +

@@ -10,10 +10,10 @@
 /* Paths are from the project's root, where make runs. */
 #define PAGE_FILE(name) ".incbin \"reports/export/page/" name "\"\n"
 #define EMBED_TEXT(symbol, files)                                                     \
-    extern const char symbol[];                                                       \
     __asm__(".pushsection .rodata\n.globl " #symbol "\n" #symbol ":\n" files ".byte " \
-                                                                             "0\n.popsection")
+            "0\n.popsection")
 
+extern const char html_style[], html_script[];
 EMBED_TEXT(html_style, PAGE_FILE("page.css"));
 EMBED_TEXT(html_script, PAGE_FILE("common.js") PAGE_FILE("table.js") PAGE_FILE("code.js")
                             PAGE_FILE("flame.js") PAGE_FILE("charts.js") PAGE_FILE("main.js"));

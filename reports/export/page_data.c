@@ -82,7 +82,7 @@ static json_t *add_figures(json_t *object, const Row *row, const MetricId *ids)
     return object;
 }
 
-/* A link is the index of a function's listings, and the frame or address to go to in each. */
+/* A link is the index of a function's listings, and the id of the entry to go to in each. */
 static void set_link(json_t *object, const Page *page, const FunctionCost *owner,
                      const SourceFrame *frame, uint64_t address)
 {
@@ -146,25 +146,38 @@ static json_t *tables_data(const Page *page, const Table *first, const CallNode 
     return tables;
 }
 
-static json_t *entry_data(const Listing *listing, const ListingEntry *entry)
+static json_t *entry_data(const Listing *listing, uint32_t index)
 {
+    const ListingEntry *entry = listing_at(listing, index);
     static const char *const kinds[] = {[ENTRY_HEADING] = "heading",
                                         [ENTRY_SOURCE] = "source",
                                         [ENTRY_INSTRUCTION] = "instruction",
                                         [ENTRY_GAP] = "gap"};
     g_autofree char *arrows = listing_arrows(listing, entry, true);
     g_autofree char *margin = listing_margin(listing, entry);
-    json_t *data = json_pack("{ss ss+}", "kind", kinds[entry->kind], "lead", arrows, margin);
+    json_t *data = json_pack("{si ss ss+}", "id", (int)index, "kind", kinds[entry->kind], "lead",
+                             arrows, margin);
     set_text(data, "text", entry->text);
     set_text(data, "remark", entry->remark);
     return entry->row ? add_figures(data, entry->row, listing_columns(listing->mode)) : data;
 }
 
+static json_t *omission_data(uint32_t count)
+{
+    return json_pack("{ss so}", "kind", "gap", "text",
+                     json_sprintf("... %u without samples", count));
+}
+
 static json_t *listing_data(const Listing *listing)
 {
     json_t *entries = json_array();
-    for (uint32_t i = 0; i < listing->entries->len; i++)
-        json_array_append_new(entries, entry_data(listing, listing_at(listing, i)));
+    for (uint32_t i = 0; i < listing->entries->len;) {
+        uint32_t first = i;
+        while (i < listing->entries->len && !listing_is_essential(listing, i))
+            i++;
+        json_array_append_new(entries,
+                              i > first ? omission_data(i - first) : entry_data(listing, i++));
+    }
     return json_pack("{so so si so}", "columns", key_list(listing_columns(listing->mode)), "notes",
                      text_list(listing->notes), "hottest", (int)listing->hottest, "rows", entries);
 }

@@ -5,7 +5,7 @@ import io
 import json
 
 from harness import TestCase, build, ipcprof, line_of, report
-from recordings import MOVED, MOVED_LINES, build_job, counted, job, record
+from recordings import MOVED, MOVED_LINES, VERSION_1, build_job, counted, edited, job, record
 
 SLOWER = ("i < STEADY_STEPS", "i < 4 * STEADY_STEPS")
 # A tenth of the iterations, each of which now waits for a multiplication.
@@ -86,6 +86,18 @@ class Noise(TestCase):
         for order in (paths, paths[::-1]):
             self.assertIn("No clear change", text_of("--fail-above", 0, *order))
         self.assertFalse([r["function"] for r in diff(*paths)["rows"] if r["time_significant"]])
+
+    def test_a_slower_machine_is_told_from_more_work(self):
+        longer = "UPDATE events SET scale = 1.4;"
+        slower = longer + "UPDATE windows SET user_ns = CAST(user_ns * 1.4 AS INTEGER);"
+        gate = "--fail-above", 10, VERSION_1
+        table = diff(*gate, edited(VERSION_1, slower))
+        self.assertWithin(table["total"]["time_change"], 0.4, 0.1)
+        self.assertIn("one build and command line", "".join(table["warnings"]))
+        ipcprof("diff", "--noise", 10, *gate, edited(VERSION_1, slower), status=3)
+        rebuilt = slower + "UPDATE images SET build_id = 'rebuilt'"
+        ipcprof("diff", *gate, edited(VERSION_1, rebuilt), status=3)
+        ipcprof("diff", *gate, edited(VERSION_1, longer), status=3)
 
     def test_a_change_must_pass_both_the_limit_and_the_noise(self):
         paths = counted({"/none/a": [1000, 500, 1]}), counted({"/none/a": [1060, 500, 1]})

@@ -95,7 +95,8 @@ class Page(TestCase):
         self.assertIn(loops[0]["advice"], browser.texts(".finding p"))
         plotted = [loop for loop in loops if loop["gflops"] and loop["gbytes_per_second"]]
         self.assertEqual(len(browser.texts("circle")), len(plotted))
-        self.assertIn("DRAM", browser.texts("svg")[0])
+        self.assertIn("DRAM", browser.texts("figcaption")[0])
+        self.assertEqual(len(browser.texts("line.roof")), 6)
         browser.click("circle")
         self.assertEqual(browser.texts(".view h2 .name"), [plotted[0]["function"]])
         browser.click("nav a", "Timeline")

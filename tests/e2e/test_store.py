@@ -210,3 +210,31 @@ class EarlierFiles(TestCase):
         ipcprof("record", "-o", path, "--", "false", status=1)
         self.assertEqual((report(path)["command"], old.read_text()), ("false", "earlier"))
         self.assertCountEqual(self.folder.iterdir(), [path, old])
+
+
+class FirstVersion(TestCase):
+    """Every release must read this file. The expected figures follow from its program's source."""
+
+    def test_counts_and_stacks(self):
+        table = report(VERSION_1)
+        self.assertEqual((table["method"], table["command"], table["warnings"]),
+                         ("replay", "./kernels", []))
+        self.assertEqual([(event["samples"], event["total"]) for event in table["events"]],
+                         query(VERSION_1, "SELECT samples, total FROM events"))
+        stacks = ipcprof("report", VERSION_1, "--format", "folded").stdout
+        for stack in ("use_memory;chase", "use_memory;triad", "compute;multiply",
+                      "compute;sum_squares;square"):
+            self.assertIn(f"_start;run;{stack} ", stacks)
+
+    def test_windows(self):
+        loops = report(VERSION_1, "--by", "loop")
+        multiply = row(loops, function="multiply")
+        self.assertWithin(multiply["cpi"], 12 / 6, 0.1)
+        self.assertWithin(multiply["iterations"], 4 * 70e6, 0.1)
+        self.assertWithin(row(loops, function="sum_squares")["flops"], 4 * 250e3 * 1024 * 2, 0.1)
+
+    def test_accesses_code_and_source(self):
+        text = ipcprof("annotate", "chase", VERSION_1).stdout
+        self.assertIn("p = p->next;", text)
+        self.assertIn("mov (%rax), %rax", text)
+        self.assertRegex(text, r"6[0-4] MiB of the global nodes")

@@ -166,7 +166,7 @@ START_TEST(the_file_is_private_whatever_was_there)
 {
     umask(0);
     close(creat(PATH, 0666));
-    g_autoptr(Profile) profile = save_random(1);
+    profile_free(save_random(1));
     struct stat status;
     ck_assert_int_eq(stat(PATH, &status), 0);
     ck_assert_uint_eq(status.st_mode & 0777, 0600);
@@ -255,7 +255,7 @@ static const char *const damages[][2] = {
 
 START_TEST(damage_is_named)
 {
-    g_autoptr(Profile) profile = save_random(2);
+    profile_free(save_random(2));
     edit(damages[_i][0]);
     assert_refused(damages[_i][1]);
 }
@@ -263,7 +263,7 @@ END_TEST
 
 START_TEST(cut_off_and_foreign_files_are_named)
 {
-    g_autoptr(Profile) profile = save_random(2);
+    profile_free(save_random(2));
     ck_assert_int_eq(truncate(PATH, 9000), 0);
     assert_refused("is cut off");
     ck_assert_int_eq(truncate(PATH, 50), 0);
@@ -275,7 +275,7 @@ END_TEST
 
 START_TEST(a_changed_byte_gives_a_profile_or_an_error)
 {
-    g_autoptr(Profile) profile = save_random(3);
+    profile_free(save_random(3));
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
     g_autofree char *bytes = NULL;
     size_t size = 0, refused = 0;

@@ -2,6 +2,7 @@
 
 const CHART = { width: 1100, left: 64, right: 24, top: 16, bottom: 44 };
 const LABELLED_LOOPS = 8;
+const WIDEST_LINEAR_RANGE = 30;
 
 const rounded = (value) => String(Number(value.toPrecision(3)));
 
@@ -25,11 +26,11 @@ function logAxis(values) {
 }
 
 // `draw` gets the functions from values to coordinates, and returns the marks.
-function chart({ title, height, across, up, acrossTitle }, draw) {
+function chart({ title, height, across, up, acrossTitle, key }, draw) {
   const { width, left, right, top, bottom } = CHART, base = height - bottom;
   const x = (value) => left + across.along(value) * (width - left - right);
   const y = (value) => base - up.along(value) * (base - top);
-  return html("figure.card", {}, html("figcaption", {}, title),
+  return html("figure.card", {}, html("figcaption", {}, title, key && legend(key)),
     svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title },
       up.ticks.map((tick) => [
         svg("line", { class: "grid", x1: left, x2: width - right, y1: y(tick), y2: y(tick) }),
@@ -45,13 +46,15 @@ function timeChart(key, title, least, label) {
   const { rows, columns } = profile.tables.time, known = rows.filter((row) => row[key]);
   if (known.length === 0) return null;
   const across = linearAxis(rows[0].seconds[0], rows.at(-1).seconds[1]);
-  const up = linearAxis(0, Math.max(least, ...known.map((row) => 1.05 * row[key][0])), label);
+  const values = known.map((row) => valueOf(row, key)), highest = Math.max(...values);
+  const up = key === "cpi" && highest > WIDEST_LINEAR_RANGE * Math.min(...values) ? logAxis(values)
+    : linearAxis(0, Math.max(least, 1.05 * highest), label);
   if (known.some((row) => textOf(row, key).startsWith("~"))) title += " (estimated)";
   return chart({ title, height: 200, across, up, acrossTitle: "seconds" }, (x, y) =>
     known.map((row) => svg("rect", {
       class: `bar ${key} ${row.thin && key !== "cpu_use" ? "faded" : ""}`,
       x: x(row.seconds[0]), width: (x(row.seconds[1]) - x(row.seconds[0])) * 0.9,
-      y: y(valueOf(row, key)), height: y(0) - y(valueOf(row, key)),
+      y: y(valueOf(row, key)), height: y(up.low) - y(valueOf(row, key)),
       ...tipFor(row, columns),
     })));
 }
@@ -73,19 +76,15 @@ function timelineView() {
 // Each level of memory is a slope up to the peak; single precision has twice the peak of double.
 function roofs({ gflops, bandwidths }, across, up, x, y) {
   const fastest = Math.max(...bandwidths.map(([, rate]) => rate));
-  const line = (x1, y1, x2, y2) =>
-    svg("line", { class: "roof", x1: x(x1), y1: y(y1), x2: x(x2), y2: y(y2) });
+  const line = (colour, x1, y1, x2, y2) =>
+    svg("line", { class: `roof ${colour}`, x1: x(x1), y1: y(y1), x2: x(x2), y2: y(y2) });
   const peaks = [["double", gflops], ["single", 2 * gflops]].map(([name, peak]) => [
-    line(Math.max(peak / fastest, across.low), peak, across.high, peak),
+    line("", Math.max(peak / fastest, across.low), peak, across.high, peak),
     svg("text", { x: x(across.high) - 6, y: y(peak) - 6, "text-anchor": "end" },
       `${name} precision, ${rounded(peak)} GFLOP/s`)]);
-  const slopes = bandwidths.map(([name, rate], i) => {
-    const from = Math.max(across.low, up.low / rate), to = 2 * gflops / rate;
-    const at = from * (to / from) ** (0.04 + 0.11 * i);
-    const angle = Math.atan2(y(to * rate) - y(from * rate), x(to) - x(from)) * 180 / Math.PI;
-    return [line(from, from * rate, to, to * rate),
-      svg("text", { transform: `translate(${x(at)} ${y(at * rate)}) rotate(${angle})`, y: -5 },
-        `${name}, ${rounded(rate)} GB/s`)];
+  const slopes = bandwidths.map(([level, rate]) => {
+    const from = Math.max(across.low, up.low / rate);
+    return line(level, from, from * rate, 2 * gflops / rate, 2 * gflops);
   });
   return [peaks, slopes];
 }
@@ -129,8 +128,9 @@ function rooflineView() {
     ...(isMeasured ? [machine.gflops / 20, 2 * machine.gflops] : [])]);
   return [notes,
     chart({
-      title: "GFLOP/s of each loop, under the limits of one core", height: 500, across, up,
+      title: "Estimated GFLOP/s of each loop, under the limits of one core", height: 500, across, up,
       acrossTitle: "floating-point operations per byte loaded or stored",
+      key: machine.bandwidths.map(([level, rate]) => [level, `${level} ${rounded(rate)} GB/s`]),
     }, (x, y) => [isMeasured && roofs(machine, across, up, x, y), loopMarks(loops, x, y)]),
     html("p.hint", {}, "Larger circles take more time. A loop on a slope is limited by that ",
       "level's bandwidth, one at the top by arithmetic, and one far below both by latency."),

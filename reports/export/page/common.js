@@ -90,7 +90,7 @@ function legend(items) {
 
 const STALLS = [
   ["retiring", "retiring"], ["bad_speculation", "bad speculation"], ["frontend_bound", "frontend"],
-  ["backend_bound", "backend"], ["memory_bound", "memory"],
+  ["backend_bound", "backend"], ["memory_bound", "of which memory"],
 ];
 
 // The memory part is drawn apart from the rest of the backend, and the unknown stays empty.
