@@ -173,6 +173,9 @@ void profile_clear(Profile *profile, uint64_t origin_ns);
 /* CLOCK_MONOTONIC, which is also the clock of live samples. */
 uint64_t profile_now_ns(void);
 
+/* The CPU time of the calling thread. */
+uint64_t profile_thread_cpu_ns(void);
+
 static inline Event *profile_event_at(const Profile *profile, uint32_t index)
 {
     return &g_array_index(profile->events, Event, index);

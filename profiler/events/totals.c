@@ -1,7 +1,6 @@
 #include "profiler/events/totals.h"
 
 #include <math.h>
-#include <time.h>
 
 /* Reading may take one part in this many of the time. */
 #define READING_BUDGET 50
@@ -225,23 +224,16 @@ static void update_time(Totals *totals, Sums news, double share, Profile *profil
     totals->cpu_ns = cpu_ns;
 }
 
-static uint64_t own_cpu_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
 void totals_update(Totals *totals, const Tally *tally, uint64_t dropped, bool last,
                    Profile *profile)
 {
-    uint64_t now = profile_now_ns(), started = own_cpu_ns();
+    uint64_t now = profile_now_ns(), started = profile_thread_cpu_ns();
     if (!last && now < totals->next_read_ns)
         return;
     Sums news = {0};
     for (guint i = 0; i < totals->probes->all->len; i++)
         read_probe(totals, totals->probes->all->pdata[i], news);
-    totals->next_read_ns = now + (own_cpu_ns() - started) * READING_BUDGET;
+    totals->next_read_ns = now + (profile_thread_cpu_ns() - started) * READING_BUDGET;
 
     PROFILE_LOCK(profile);
     uint64_t lost = MAX(tally->lost, totals->kernel_lost) + dropped;

@@ -10,6 +10,8 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
+from collections import ChainMap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -18,6 +20,7 @@ SYSROOT = BUILD / "sysroot"
 
 CYCLES_PER_INSTRUCTION = 4
 GHZ = 1
+GUESTS = 2
 HANG_SECONDS = 900
 DISK_BYTES = 64 << 20
 
@@ -67,8 +70,7 @@ def boot(archive: Path, disk: Path) -> str:
         timeout=HANG_SECONDS, check=True).stdout
 
 
-def run(jobs: dict[str, str]) -> dict[str, subprocess.CompletedProcess]:
-    """Runs each script as root under `sh -e`, at kernel.perf_event_paranoid 2."""
+def run_in_one_guest(jobs: dict[str, str]) -> dict[str, subprocess.CompletedProcess]:
     with tempfile.TemporaryDirectory(prefix="ipcprof-guest-") as name:
         folder = Path(name)
         pack(jobs, folder / "root", folder / "initrd")
@@ -83,3 +85,10 @@ def run(jobs: dict[str, str]) -> dict[str, subprocess.CompletedProcess]:
     return {job: subprocess.CompletedProcess(script, int(files[f"{job}.status"]),
                                              files[f"{job}.out"], files[f"{job}.err"])
             for job, script in jobs.items()}
+
+
+def run(jobs: dict[str, str]) -> dict[str, subprocess.CompletedProcess]:
+    """Runs each script as root under `sh -e`, at kernel.perf_event_paranoid 2."""
+    shares = [dict(list(jobs.items())[first::GUESTS]) for first in range(GUESTS)]
+    with ThreadPoolExecutor(GUESTS) as pool:
+        return dict(ChainMap(*pool.map(run_in_one_guest, shares)))

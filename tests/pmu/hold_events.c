@@ -1,7 +1,7 @@
 /*
  * Runs a command while events of its own are open on the guest's one CPU.
  *
- *   hold_events interrupts COMMAND...   a timer that interrupts every 80 microseconds
+ *   hold_events interrupts COMMAND...   a timer that interrupts every 120 microseconds
  *   hold_events most COMMAND...         four of the six general counters
  *   hold_events all COMMAND...          all six
  *   hold_events by-turns COMMAND...     all six, for a quarter of the time
@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define INTERRUPT_NS 80044
+#define INTERRUPT_NS 120044
 #define TURN_US 130000
 
 static void hold(int count, struct perf_event_attr attr)

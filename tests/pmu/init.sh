@@ -18,8 +18,7 @@ cd /tmp || exit
 for job in /jobs/*; do
     result=/results/${job##*/}
     sysctl -qw kernel.perf_event_paranoid=2 kernel.perf_event_mlock_kb=516
-    # QEMU notices the overflow of an instruction counter only at the next interrupt.
-    hold_events interrupts sh -e "$job" </dev/null >"$result.out" 2>"$result.err"
+    sh -e "$job" </dev/null >"$result.out" 2>"$result.err"
     echo $? >"$result.status"
 done
 

@@ -1,16 +1,20 @@
 /*
- * Runs a known number of instructions: known_split ROUNDS. Each round takes 12 million, three
- * quarters of them in heavy(), whose first loop is twice as long as its second.
+ * Runs a known number of instructions: known_split ROUNDS. It starts once its input ends. Each
+ * round takes 40 million, three quarters of them in heavy(), whose first loop is twice its second.
  */
+#include <stdio.h>
 #include <stdlib.h>
 
-#define UNIT 3000000L
+#define UNIT 10000000L
 
-/* Four instructions per turn. */
-#define RUN(instructions)                                                                \
-    do {                                                                                 \
-        long turns = (instructions) / 4;                                                 \
-        __asm__ volatile("1: nop; nop; subs %0, %0, 1; b.ne 1b" : "+r"(turns) : : "cc"); \
+/* A hundred instructions per turn. */
+#define RUN(instructions)                                                   \
+    do {                                                                    \
+        long turns = (instructions) / 100;                                  \
+        __asm__ volatile("1: .rept 98; nop; .endr; subs %0, %0, 1; b.ne 1b" \
+                         : "+r"(turns)                                      \
+                         :                                                  \
+                         : "cc");                                           \
     } while (0)
 
 __attribute__((noinline)) static void heavy(void)
@@ -26,6 +30,8 @@ __attribute__((noinline)) static void light(void)
 
 int main(int count, char **words)
 {
+    while (getchar() != EOF)
+        continue;
     for (long rounds = count > 1 ? strtol(words[1], NULL, 10) : 0; rounds > 0; rounds--) {
         heavy();
         light();

@@ -6,13 +6,13 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#define TURNS 10000000L
+#define TURNS 200000L
 
 /* A leaf, so its return address is only in the link register. */
 __attribute__((noinline)) static void spin(void)
 {
     long turns = TURNS;
-    __asm__ volatile("1: subs %0, %0, 1; b.ne 1b" : "+r"(turns) : : "cc");
+    __asm__ volatile("1: .rept 98; nop; .endr; subs %0, %0, 1; b.ne 1b" : "+r"(turns) : : "cc");
 }
 
 __attribute__((noinline)) static int compare(const void *left, const void *right)

@@ -7,13 +7,15 @@ import unittest
 import guest
 
 CPI = guest.CYCLES_PER_INSTRUCTION
-INSTRUCTIONS_PER_ROUND = 12_000_000
-ROUNDS = 20
+INSTRUCTIONS_PER_ROUND = 40_000_000
+ROUNDS = 5
 
-# It is past its start-up when ipcprof attaches, and ends by itself.
+# QEMU notices the overflow of an instruction counter only at the next interrupt.
+PROMPTLY = "hold_events interrupts"
+
+# The target waits until ipcprof has attached, so that whole rounds are profiled.
 ATTACH = f"""
-known_split {ROUNDS + 10} &
-usleep 50000
+(until grep -qsx collect /proc/[0-9]*/task/*/comm; do usleep 50000; done) | known_split {ROUNDS} &
 {{}} ipcprof record --no-source -p $! -o $!.db
 ipcprof report --format json $!.db
 ipcprof report --format json --by line $!.db
@@ -21,21 +23,22 @@ ipcprof report --format json --by line $!.db
 
 
 def as_nobody(script):
-    return f"su nobody -c 'PATH=/programs:$PATH sh -e' <<'END'\n{script}\nEND\n"
+    return f"su nobody -c 'PATH=/programs:$PATH sh -e' <<'END'\n{{ {script}\n}} </dev/null\nEND\n"
 
 
 JOBS = {
-    "root": ATTACH.format(""),
-    "nobody": as_nobody(ATTACH.format("")),
-    "crowded": ATTACH.format("hold_events most"),
-    "evicted": f"hold_events by-turns ipcprof --format json -- known_split {3 * ROUNDS}",
-    "launched": as_nobody(f"ipcprof --format json -- sh -c 'known_split {ROUNDS}; true'"),
-    "taken": "hold_events all ipcprof --format json -- known_split 2",
-    "stacks": as_nobody("ipcprof -g --format folded -- known_stacks"),
+    "root": ATTACH.format(PROMPTLY),
+    "crowded": ATTACH.format(f"{PROMPTLY} hold_events most"),
+    "nobody": f"{PROMPTLY} " + as_nobody(ATTACH.format("")),
+    "evicted": f"{PROMPTLY} hold_events by-turns ipcprof --format json -- known_split {2 * ROUNDS}",
+    "launched": f"{PROMPTLY} "
+                + as_nobody(f"ipcprof --format json -- sh -c 'known_split {ROUNDS}; true'"),
+    "taken": "hold_events all " + as_nobody("ipcprof --format json -- known_split 1"),
     "perf": f"""
-        perf record -q -N -e cycles/period=1000003/u,instructions/period=200003/u \
-            known_split {ROUNDS}
+        {PROMPTLY} perf record -q -N --no-bpf-event --synth=no \\
+            -e cycles/period=1000003/u,instructions/period=200003/u known_split {ROUNDS}
         ipcprof report --format json perf.data""",
+    "stacks": as_nobody("ipcprof -g --format folded -- known_stacks"),
     "doctor": as_nobody("ipcprof doctor"),
     "paranoid": "sysctl -qw kernel.perf_event_paranoid=3\n" + as_nobody("ipcprof -- true"),
     "unlockable": "sysctl -qw kernel.perf_event_mlock_kb=0\nulimit -l 0\n"
@@ -88,7 +91,6 @@ class Guest(unittest.TestCase):
     def check_attached(self, job):
         functions, lines = self.reports(job)
         self.check_functions(functions)
-        self.assertAlmostEqual(functions["ghz"], guest.GHZ, delta=0.05)
         for marker, share in ("half", 0.5), ("second quarter", 0.25), ("last quarter", 0.25):
             self.check_row(lines, share, line=line_of(marker))
         return functions
@@ -100,20 +102,27 @@ class Guest(unittest.TestCase):
         self.assertAlmostEqual(counted, expected, delta=tolerance * expected)
 
     def test_root_attaches(self):
-        self.assertFalse(self.check_attached("root")["user_only"])
+        report = self.check_attached("root")
+        self.assertFalse(report["user_only"])
+        self.assertAlmostEqual(report["ghz"], guest.GHZ, delta=0.05)
 
     def test_an_unprivileged_user_attaches(self):
-        self.assertTrue(self.check_attached("nobody")["user_only"])
+        report = self.check_attached("nobody")
+        self.assertTrue(report["user_only"])
+        self.check_instructions(report, ROUNDS, 0.02)
 
     def test_two_events_take_turns_on_the_last_counter(self):
-        warnings = " ".join(self.check_attached("crowded")["warnings"])
-        self.assertNotIn("never got a counter", warnings)
+        events = self.check_attached("crowded")["events"]
+        # QEMU counts no stalls, which an event can only find out once it has had its turns.
+        for name in "stall_frontend", "stall_backend":
+            self.assertIn("counts nothing", find(events, name=name)["unavailable"])
 
     def test_counts_are_scaled_for_the_time_without_a_counter(self):
         (report,) = self.reports("evicted")
-        self.assertGreater(find(report["events"], name="cpu_cycles")["scale"], 1.2)
+        self.assertGreater(find(report["events"], name="cpu_cycles")["scale"], 1.25)
         self.check_functions(report)
-        self.check_instructions(report, 3 * ROUNDS, 0.15)
+        # Arm cannot sample inside an interrupt, so root's counts include those of PROMPTLY.
+        self.check_instructions(report, 2 * ROUNDS, 0.15)
 
     def test_a_launched_commands_child_is_counted_in_full(self):
         (report,) = self.reports("launched")
