@@ -24,8 +24,8 @@ struct CodeFile {
     Module *module; /* until the image takes it */
     char *problem;  /* why there is no module, until the user has been told */
     Image *image;
-    bool running_kernel;
-    bool mapped; /* set and cleared within forget_unused() */
+    char *kallsyms; /* of a recorded kernel, or NULL */
+    bool mapped;    /* set and cleared within forget_unused() */
 };
 
 struct CodeFiles {
@@ -46,6 +46,7 @@ static void file_free(void *data)
     g_free(file->path);
     g_free(file->build_id);
     g_free(file->problem);
+    g_free(file->kallsyms);
     g_free(file);
 }
 
@@ -211,7 +212,8 @@ static CodeFile *mapped_file(CodeFiles *files, Process *process, pid_t tid, cons
     g_autofree char *key = g_strdup_printf("%d %" PRIx64 " %" PRIx64 " %s %s", kind, mmap->device,
                                            mmap->inode, mmap->build_id, path);
     CodeFile *file = find_or_add(files, key, kind, path, mmap->build_id);
-    file->running_kernel |= mmap->running_kernel;
+    if (!file->kallsyms)
+        file->kallsyms = g_strdup(mmap->kallsyms);
     if (process && files->options.live && is_real_file(file))
         file = ensure_open(files, process, tid, key, file, mmap);
 
@@ -279,7 +281,9 @@ static Module *open_late(CodeFiles *files, const CodeFile *file, GError **error)
     const IngestOptions *options = &files->options;
     if (file->kind == IMAGE_JIT)
         return module_open_jit(file->pid, options->live);
-    if (file->kind == IMAGE_KERNEL && (options->live || file->running_kernel))
+    if (file->kallsyms)
+        return module_open_kallsyms(file->kallsyms);
+    if (file->kind == IMAGE_KERNEL && options->live)
         return module_open_kernel(error);
     if (file->kind == IMAGE_VDSO)
         return open_vdso(options, file);

@@ -51,7 +51,7 @@ typedef struct {
     const char *path;
     char build_id[BUILD_ID_TEXT_SIZE]; /* hex, or empty */
     bool executable, kernel;
-    bool running_kernel; /* set by the producer: offsets are addresses in /proc/kallsyms */
+    const char *kallsyms; /* set by the producer: a list of symbols whose addresses are offsets */
 } MmapRecord;
 
 /* Its pointers lead into the bytes that it was parsed from. */

@@ -3,7 +3,7 @@
 #include "profiler/access_sampler.h"
 #include "profiler/code_files.h"
 #include "profiler/perfdata/meaning.h"
-#include "profiler/perfdata/running_kernel.h"
+#include "profiler/perfdata/recorded_kernel.h"
 #include "profiler/resolve.h"
 #include "symbolize/error.h"
 
@@ -29,6 +29,7 @@ struct Feeder {
     GHashTable *readings;    /* a set of Reading */
     uint64_t samples, samples_with_registers;
     uint64_t lost_records, lost_samples;
+    char *kallsyms;
     bool kernel_mapped, read_groups;
     GError *refusal;
 };
@@ -62,6 +63,7 @@ void feeder_free(Feeder *feeder)
     g_clear_pointer(&feeder->accesses, access_sampler_free);
     ingest_free(feeder->ingest);
     g_hash_table_unref(feeder->readings);
+    g_free(feeder->kallsyms);
     g_clear_error(&feeder->refusal);
     g_free(feeder);
 }
@@ -96,8 +98,8 @@ static void start(Feeder *feeder)
     IngestOptions options = {
         .arch = recorded_arch(metadata),
         .symfs = feeder->symfs,
-        .same_kernel = running_kernel_matches(metadata, kernel_id),
-        .elsewhere = running_kernel_is_elsewhere(metadata),
+        .same_kernel = recorded_kernel_is_running(metadata, kernel_id),
+        .elsewhere = recorded_kernel_is_elsewhere(metadata),
     };
     profile->info.has_stacks = fields & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
     feeder->ingest = ingest_new(profile, &options);
@@ -187,7 +189,7 @@ static void take_sample(Feeder *feeder, Record *record, uint32_t event)
 
 /*
  * The kernel's mapping is named "[kernel.kallsyms]" plus a symbol, and has that symbol's address as
- * its offset. Kernel code is addressed as it would be in the running kernel, if that is the same.
+ * its offset. Each boot moves the kernel, so its code is addressed as in the list that names it.
  */
 static void place_kernel(Feeder *feeder, MmapRecord *mmap)
 {
@@ -195,16 +197,18 @@ static void place_kernel(Feeder *feeder, MmapRecord *mmap)
     uint64_t then = mmap->offset;
     mmap->path = KERNEL_IMAGE_PATH;
     mmap->offset = mmap->start;
+    if (feeder->kernel_mapped || !then)
+        return;
+    feeder->kernel_mapped = true;
     const char *build_id = *mmap->build_id
                                ? mmap->build_id
                                : g_hash_table_lookup(feeder->metadata->build_ids, mmap->path);
-    if (feeder->kernel_mapped || !then || !running_kernel_matches(feeder->metadata, build_id))
-        return;
-    feeder->kernel_mapped = true;
-    uint64_t now = running_kernel_address(*symbol ? symbol : "_text");
-    mmap->running_kernel = now != 0;
-    if (now)
-        mmap->offset += now - then;
+    uint64_t listed;
+    feeder->kallsyms =
+        recorded_kernel_symbols(feeder->metadata, build_id, *symbol ? symbol : "_text", &listed);
+    mmap->kallsyms = feeder->kallsyms;
+    if (mmap->kallsyms)
+        mmap->offset += listed - then;
 }
 
 static void take_mapping(Feeder *feeder, Record *record)

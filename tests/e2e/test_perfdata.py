@@ -316,6 +316,32 @@ class Symbols(Written):
         self.assertIn("--symfs", warnings(table))
         self.assertIn("main", samples_by(self.read(foreign, "function", "--symfs", "/"), "function"))
 
+    def test_another_boot_of_a_kernel_in_perfs_cache(self):
+        identity, listed, booted = b"\x33" * 20, 0xffffffff81000000, 0xffffffff9a000000
+        cached = self.folder / ".build-id/33" / identity[1:].hex() / "kallsyms"
+        cached.parent.mkdir(parents=True)
+        cached.write_text("".join(f"{listed + 0x100 * i:x} T {name}\n" for i, name in
+                                  enumerate(("_text", "schedule", "do_exit", "_etext"))))
+        data = CYCLES.mmap(0, booted, "[kernel.kallsyms]_text", offset=booted, mode=w.KERNEL)
+        data += CYCLES.sample(5, booted + 0x1ff, mode=w.KERNEL)
+        path = self.write(w.as_file([CYCLES], data,
+                                    {w.BUILD_IDS: w.build_id("[kernel.kallsyms]", identity)}))
+        table = report(path, env={**os.environ, "PERF_BUILDID_DIR": str(self.folder)})
+        self.assertEqual(samples_by(table, "function"), {"schedule": 1})
+
+    def test_the_running_kernel_after_another_boot(self):
+        listed = {name: int(address, 16) for address, name in re.findall(
+            r"(?m)^(\w+) T (_stext|schedule)$", Path("/proc/kallsyms").read_text())}
+        if not listed["_stext"]:
+            self.skipTest("/proc/kallsyms hides its addresses")
+        booted = listed["_stext"] - 0x200000
+        data = CYCLES.mmap(0, booted, "[kernel.kallsyms]_stext", 1 << 28, booted, mode=w.KERNEL)
+        data += CYCLES.sample(5, listed["schedule"] - 0x200000, mode=w.KERNEL)
+        here = {w.HOSTNAME: w.string(os.uname().nodename), w.OS_RELEASE: w.string(os.uname().release)}
+        for features, named in ((here, True), ({}, False)):
+            table = self.read(w.as_file([CYCLES], data, features), "function")
+            self.assertEqual("schedule" in samples_by(table, "function"), named)
+
     def test_symfs(self):
         (self.folder / "root/none").mkdir(parents=True)
         shutil.copy(self.program(), self.folder / "root/none/a")

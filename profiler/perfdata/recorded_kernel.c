@@ -1,9 +1,12 @@
-#include "profiler/perfdata/running_kernel.h"
+#include "profiler/perfdata/recorded_kernel.h"
 
 #include "symbolize/elf_file.h"
+#include "symbolize/module.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>
+
+#define RUNNING_SYMBOLS "/proc/kallsyms"
 
 static bool has_build_id(const char *build_id)
 {
@@ -14,7 +17,7 @@ static bool has_build_id(const char *build_id)
     return g_strcmp0(running, build_id) == 0;
 }
 
-bool running_kernel_matches(const Metadata *metadata, const char *build_id)
+bool recorded_kernel_is_running(const Metadata *metadata, const char *build_id)
 {
     if (build_id && *build_id)
         return has_build_id(build_id);
@@ -23,7 +26,7 @@ bool running_kernel_matches(const Metadata *metadata, const char *build_id)
            g_strcmp0(metadata->host, system.nodename) == 0;
 }
 
-bool running_kernel_is_elsewhere(const Metadata *metadata)
+bool recorded_kernel_is_elsewhere(const Metadata *metadata)
 {
     struct utsname system;
     return metadata->os_release && metadata->host && uname(&system) == 0 &&
@@ -31,9 +34,10 @@ bool running_kernel_is_elsewhere(const Metadata *metadata)
            !g_str_equal(metadata->host, system.nodename);
 }
 
-uint64_t running_kernel_address(const char *symbol)
+/* 0 if the list lacks it, or hides its addresses from us. */
+static uint64_t listed_address(const char *path, const char *symbol)
 {
-    FILE *symbols = fopen("/proc/kallsyms", "re");
+    FILE *symbols = fopen(path, "re");
     if (!symbols)
         return 0;
     g_autofree char *ending = g_strdup_printf(" %s\n", symbol);
@@ -48,4 +52,17 @@ uint64_t running_kernel_address(const char *symbol)
     }
     fclose(symbols);
     return address;
+}
+
+char *recorded_kernel_symbols(const Metadata *metadata, const char *build_id, const char *symbol,
+                              uint64_t *address)
+{
+    *address = recorded_kernel_is_running(metadata, build_id)
+                   ? listed_address(RUNNING_SYMBOLS, symbol)
+                   : 0;
+    if (*address)
+        return g_strdup(RUNNING_SYMBOLS);
+    g_autofree char *cached = module_cached_kallsyms(build_id);
+    *address = cached ? listed_address(cached, symbol) : 0;
+    return *address ? g_steal_pointer(&cached) : NULL;
 }
