@@ -1,8 +1,13 @@
 """Awkward binaries, from the running process to the report. Unit tests check each byte's line."""
 
+import ctypes.util
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
+import unittest
 from pathlib import Path
 
 from harness import (IPCPROF, NOBODY, build, ipcprof, line_of, needs, needs_root, report, row,
@@ -145,6 +150,19 @@ class Names(NamingCase):
         self.assertCountEqual([r["function"] for r in table["rows"][:3]],
                               [f"program+{start:#x}" for start in starts])
         self.assertWarned(table, "program is stripped.*debug package")
+
+    @unittest.skipUnless(ctypes.util.find_library("debuginfod"), "not installed: libdebuginfod")
+    def test_debug_file_from_the_users_server(self):
+        self.shell("gcc -O2 -g -Wl,--build-id=0xabcdef0123456789 $LAYERS -o plain; "
+                   "strip plain -o program; mkdir -p buildid/abcdef0123456789; "
+                   "objcopy --only-keep-debug plain buildid/abcdef0123456789/debuginfo")
+        server = self.start(sys.executable, "-u", "-m", "http.server", "-b", "127.0.0.1", 0,
+                            cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        url = re.search(r"http://[\d.:]+", server.stdout.readline().decode())[0]
+        environment = {**os.environ, "DEBUGINFOD_URLS": url, "no_proxy": "127.0.0.1",
+                       "DEBUGINFOD_CACHE_PATH": str(self.folder / "cache")}
+        table = self.watch(self.start_busy("./program", FOREVER), env=environment)
+        self.assertEqual(row(table, function="first_unit")["file"], f"{SOURCES}/layers.c")
 
     def calls(self, kind):
         return self.launch(build("binaries/library_calls.c"), 2 * SECONDS, kind)

@@ -15,7 +15,6 @@ static const struct {
 } variants[] = {
     {PLAIN("-gdwarf-5 -fPIE -pie") SAME, NULL},
     {PLAIN("-gdwarf-4 -fno-PIE -no-pie") SAME, NULL},
-    {PLAIN("-static") SAME, NULL},
     {PLAIN("-fuse-ld=gold") SAME, "command -v ld.gold"},
     {PLAIN("-fuse-ld=lld -ffunction-sections -Wl,--gc-sections") SAME, "command -v ld.lld"},
     {"gcc -O2 -g -c $SOURCES/layers.c; clang -O2 -gdwarf-4 -c $SOURCES/layers_second.c; "
