@@ -218,12 +218,24 @@ static bool was_skipped(const Copier *copier, const MapsEntry *mapping)
     return false;
 }
 
+/* Code and constants of a file need no second look, unless they were mapped just now. */
+static bool is_settled(const Copier *copier, const MapsEntry *mapping)
+{
+    for (guint i = 0; mapping->inode && !mapping->writable && i < copier->early->len; i++) {
+        const MapsEntry *early = &g_array_index(copier->early, MapsEntry, i);
+        if (early->start == mapping->start)
+            return early->end == mapping->end && early->inode == mapping->inode && !early->writable;
+    }
+    return false;
+}
+
 /* Takes the mappings with sizes from `least` up to but excluding `limit`. */
 static void take_mappings(Copier *copier, const GArray *mappings, uint64_t least, uint64_t limit)
 {
     for (guint i = 0; i < mappings->len; i++) {
         const MapsEntry *mapping = &g_array_index(mappings, MapsEntry, i);
-        if (mapping_size(mapping) < least || mapping_size(mapping) >= limit)
+        if (mapping_size(mapping) < least || mapping_size(mapping) >= limit ||
+            is_settled(copier, mapping))
             continue;
         bool taken = profile_now_ns() < copier->deadline_ns && !was_skipped(copier, mapping) &&
                      take(copier, mapping, mapping->start, mapping->end, COPY_FINAL);

@@ -25,9 +25,10 @@
 
 #define TIMER_PERIOD_NS 100000
 #define POLL_NS 40000
-#define POLLS_PER_STATE_CHECK 4
+#define SLOW_POLL_NS 200000
+#define QUICK_POLLS 25
 /* For a thread that is ready to run but waits for a core. One that sleeps is let go at once. */
-#define LONGEST_WAIT_NS (30 * NS_PER_MS)
+#define LONGEST_WAIT_NS (100 * NS_PER_MS)
 #define TRACER_STACK_BYTES ((size_t)512 << 10)
 #define YAMA_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
 
@@ -145,12 +146,12 @@ static uint64_t await_stop(const Tracer *tracer, siginfo_t *news)
     uint64_t running_ns = profile_now_ns(), give_up_ns = running_ns + LONGEST_WAIT_NS;
     ioctl(tracer->timer, PERF_EVENT_IOC_REFRESH, 1);
     for (unsigned poll = 1; running_ns < give_up_ns; poll++) {
-        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = poll < QUICK_POLLS ? POLL_NS : SLOW_POLL_NS}, NULL);
         uint64_t now = profile_now_ns();
         if (has_news(tracer, news))
             return running_ns;
         running_ns = now;
-        if (poll % POLLS_PER_STATE_CHECK == 0 && !is_runnable(tracer))
+        if (!is_runnable(tracer))
             break;
     }
     ioctl(tracer->timer, PERF_EVENT_IOC_DISABLE, 0);

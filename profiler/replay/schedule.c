@@ -31,7 +31,7 @@
 #define NEWCOMER_NS 30e6
 
 #define LEAST_USER_SAMPLES 2U
-#define IDLE_NS (40 * NS_PER_MS)
+#define IDLE_NS (100 * NS_PER_MS)
 #define RETRY_NS (2 * NS_PER_MS)
 #define LONGEST_RETRY_NS (500 * NS_PER_MS)
 #define REFUSED_RETRY_NS NS_PER_SECOND

@@ -1,0 +1,141 @@
+"""How close replay comes to the truth, in runs of 10 s with the default settings."""
+
+import re
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from counted_programs import PROGRAMS, compare, units_for
+from harness import SCRATCH, WORKLOADS, build, profile, row, wait_for
+
+SECONDS = 10
+REPLAY = ["--method", "replay"]
+held = []
+
+
+def show(work, measured, reference, target, met):
+    print(f"| {work} | {measured} | {reference} | {target} | {'met' if met else 'missed'} |",
+          flush=True)
+
+
+def error_of(value, truth):
+    return value / truth - 1 if value else float("inf")
+
+
+def note_interval(found, error):
+    if found["cpi"]:
+        held.append(found["cpi_low"] <= found["cpi"] * (1 + error) <= found["cpi_high"])
+
+
+@contextmanager
+def running(*command, stdout=subprocess.PIPE):
+    with subprocess.Popen(list(map(str, command)), stdout=stdout) as process:
+        try:
+            if process.stdout:
+                process.stdout.readline()
+            yield process
+        finally:
+            process.kill()
+
+
+def known_loops():
+    with running(build("replay_targets.c"), "alternate", 600) as process:
+        report = profile(*REPLAY, "-d", SECONDS, "-p", process.pid)
+    for function, cycles in ("multiply", 300), ("add", 100):
+        found, truth = row(report, function=function), cycles / 102
+        error = error_of(found["cpi"], truth)
+        note_interval(found, 1 / (1 + error) - 1)
+        show(f"CPI of dependent `{function}`, alternating every 3 µs",
+             f"{found['cpi'] or 0:.3f} ({error:+.1%})", f"{truth:.3f}", "within 10%",
+             abs(error) <= 0.1)
+
+
+def real_program(program, *options):
+    """Returns what a warning suggests for --max-pause, if anything."""
+    compared = compare(program, units_for(program, SECONDS), *options)
+    report, name = compared.report, " ".join([program.name, *options])
+    error = error_of(report["total"]["instructions"], compared.total)
+    note_interval(report["total"], error)
+    total = f"{error:+.1%}" if report["total"]["instructions"] else "unknown"
+    show(f"{name}: user instructions",
+         f"{total}; {compared.user_coverage:.0%} covered; longest pause "
+         f"{report['pause_max_ms']:.1f} ms, {report['pause_share']:.1%} in all",
+         f"Valgrind: {compared.total / 1e9:.1f} G", "within 5%, 90% covered",
+         abs(error) <= 0.05 and compared.user_coverage >= 0.9)
+    errors = [error_of(found["instructions"], truth) for found, truth in compared.functions]
+    for (found, _), error in zip(compared.functions, errors):
+        note_interval(found, error)
+    show(f"{name}: each function above 5%",
+         ", ".join("unknown" if error == float("inf") else f"{error:+.1%}" for error in errors),
+         "Valgrind", "within 15%", all(abs(error) <= 0.15 for error in errors))
+    advice = re.search(r"--max-pause \d+", " ".join(report["warnings"]))
+    return advice and advice.group().split()
+
+
+def first_cpi(name, limit, *command):
+    """Times whole runs of ipcprof, each longer than the last, until one has a CPI."""
+    with running(*command) as process:
+        for duration in 0.5, 1, 2, 4:
+            start = time.monotonic()
+            cpi = profile(*REPLAY, "-d", duration, "-p", process.pid)["total"]["cpi"]
+            took = time.monotonic() - start
+            if cpi:
+                break
+    show(f"First CPI: {name}", f"{cpi:.2f} after {took:.1f} s" if cpi else "none", "",
+         f"within {limit} s", cpi and took <= limit)
+
+
+def first_cpis():
+    targets = build("replay_targets.c")
+    flags = Path("/proc/cpuinfo").read_text().split()
+    first_cpi("a plain loop", 2, targets, "alternate", 600)
+    first_cpi("pointer chase over 512 MB", 5, targets, "chase", 600, 512)
+    first_cpi("histogram over 512 MB", 5, targets, "histogram", 600, 512)
+    first_cpi("four threads", 5, targets, "threads", 600)
+    for name, flag in ("avx2", "avx2"), ("avx512", "avx512f"):
+        if flag in flags:
+            first_cpi(f"{name.upper()} code", 5, targets, name, 600)
+        else:
+            print(f"| First CPI: {name.upper()} code | not run: this CPU lacks it | | | |")
+    first_cpi("C++ that throws", 5, build("throws.cpp"), 600)
+    if shutil.which("node"):
+        first_cpi("a hot loop in node", 5, "node", WORKLOADS / "hot_loop.js", 600)
+
+
+def redis():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    with running("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir",
+                 SCRATCH, stdout=subprocess.DEVNULL) as server:
+        wait_for(listening, "redis-server")
+        with running("redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "set", "-l", "-q",
+                     stdout=subprocess.DEVNULL):
+            report = profile(*REPLAY, "-d", SECONDS, "-p", server.pid)
+    total = report["total"]
+    reason = next((warning for warning in report["warnings"] if "replay" in warning), None)
+    show("redis-server under redis-benchmark",
+         f"{total['samples']:.0f} samples, {total['coverage']:.0%} covered: \"{reason}\"", "",
+         "the time profile, and the reason", total["samples"] and reason and not total["cpi"])
+
+
+def main():
+    print("| Replay | Measured | Reference | Target | |\n|---|---|---|---|---|")
+    known_loops()
+    for program in PROGRAMS.values():
+        if longer_pause := real_program(program):
+            real_program(program, *longer_pause)
+    print(f"| 95% intervals above that hold the truth | {sum(held)} of {len(held)} | | | |")
+    first_cpis()
+    if shutil.which("redis-server"):
+        redis()
+
+
+main()
