@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 from harness import IPCPROF, SCRATCH
 from terminal import Terminal
 
-COLUMNS, LINES = 100, 20
+COLUMNS, LINES = 110, 18
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, BASELINE, BORDER = 9, 19, 15, 14.5, 12
 INK, PAPER = "#d5d9e0", "#16191f"
 BASIC_COLOURS = ["#16191f", "#f0717a", "#8fca7b", "#e8c374", "#65aef2", "#c985e3", "#5cc2cf", INK]
@@ -71,7 +71,7 @@ def runs(capture: str) -> Iterator[tuple[int, int, Paint, str]]:
                 paint = repaint(paint, parameters)
 
 
-def box(column: int, line: int, cells: int, colour: str, part: float = 1, density: float = 1) -> str:
+def box(column: int, line: float, cells: int, colour: str, part: float = 1, density: float = 1) -> str:
     return (f'<rect x="{column * CELL_WIDTH}" y="{(line + 1 - part) * CELL_HEIGHT:g}" '
             f'width="{cells * CELL_WIDTH}" height="{part * CELL_HEIGHT:g}" fill="{colour}" '
             f'opacity="{density:g}"/>')
@@ -85,7 +85,7 @@ def shapes(column: int, line: int, paint: Paint, run: str) -> Iterator[str]:
     for block, glyphs in itertools.groupby(run, BLOCKS.get):
         text = "".join(glyphs)
         if block:
-            yield box(column, line, len(text), ink, 0.8 * block[0], strength * block[1])
+            yield box(column, line - 0.1, len(text), ink, 0.8 * block[0], strength * block[1])
         elif text.strip():
             yield (f'<text x="{column * CELL_WIDTH}" y="{line * CELL_HEIGHT + BASELINE}" '
                    f'textLength="{len(text) * CELL_WIDTH}" fill="{ink}" opacity="{strength}"'
@@ -110,7 +110,8 @@ def main() -> None:
     try:
         terminal.run("cd", Path(IPCPROF).parent / "examples")
         terminal.run(IPCPROF, "--", "./image", "1000000")
-        screen = terminal.wait(r" [1-9]\d\.\d s [\s\S]*─ memory-", "-e", "-N").string
+        terminal.wait(r"^ [1-9]\d\.\d s .*\n CPI ~?\d\S* ±[.\d][\s\S]*^─ memory-")
+        screen = terminal.text("-e", "-N")
     finally:
         terminal.close()
     print(svg(screen, COLUMNS, LINES))

@@ -7,12 +7,13 @@ import subprocess
 
 import harness
 from harness import SCRATCH, build, ipcprof, line_of, needs, needs_x86
-from perf_writer import Event, as_file
+from perf_writer import USER, Event, as_file
 
 SOURCE = "annotate.cpp"
 BASE = 0x400000
 PERIOD = 1000
 PRECISE = 2 << 15
+EXACT = USER | 1 << 14
 
 
 @functools.cache
@@ -40,9 +41,9 @@ def recording():
     cycles, instructions = Event(flags=PRECISE), Event("instructions", 1, 2, flags=PRECISE)
     data = cycles.mmap(1, BASE, str(program()), size=0x10000)
     for at, samples in places:
-        data += cycles.sample(2, at, PERIOD) * samples
+        data += cycles.sample(2, at, PERIOD, mode=EXACT) * samples
     for at, _ in disassembly()["divide_all(int)"]:
-        data += instructions.sample(2, at, PERIOD) * 60
+        data += instructions.sample(2, at, PERIOD, mode=EXACT) * 60
     path = SCRATCH / "annotate.data"
     path.write_bytes(as_file([cycles, instructions], data))
     return path
