@@ -10,10 +10,12 @@
 #define LEAST_SAMPLES 8
 #define MOST_ACCESSES 2048
 /* In a loop up to this long every access is followed, in other code only those at the sample. */
-#define SMALL_LOOP 128
-/* A stride is worked out from the first few samples, and after that from one in this many. */
-#define STRIDE_INTERVAL 16
+#define SMALL_LOOP 512
+/* A loop is rehearsed at each of its first samples, and after that at one in every few. */
+#define REHEARSED_SAMPLES 64
+#define REHEARSAL_INTERVAL 16
 #define FIRST_PAGE_END 4096
+#define USER_SPACE_END (UINT64_C(1) << 56)
 #define PROGRAM_COUNTER (ARCH_HOST == ARCH_X86_64 ? (int)X86_IP : (int)ARM64_PC)
 
 #define LEAST_PACES 16
@@ -63,6 +65,7 @@ typedef struct {
     Function *function;
     const Flow *flow;
     uint32_t index;
+    RegisterSet steady; /* in its loop */
     AccessContext context;
 } Stop;
 
@@ -205,48 +208,75 @@ static void note_target(AccessSampler *sampler, const Stop *stop, const Instruct
     }
 }
 
+static bool serves(const Stop *stop, uint32_t access, uint8_t number)
+{
+    bool in_loop = flow_loop_of(stop->flow, access) == flow_loop_of(stop->flow, stop->index);
+    return (in_loop && (stop->steady & register_bit(number))) ||
+           register_serves(stop->flow, access, stop->index, number);
+}
+
+static void note_address(AccessSampler *sampler, const Stop *stop, const Instruction *instruction,
+                         uint64_t address)
+{
+    Tally *tally = tally_for(sampler, instruction);
+    if (tally && address >= FIRST_PAGE_END && address < USER_SPACE_END &&
+        keep_address(sampler, stop, instruction, tally, address))
+        note_target(sampler, stop, instruction, tally, address);
+}
+
 static void follow_access(AccessSampler *sampler, const Stop *stop, uint32_t index)
 {
     const Instruction *instruction = &stop->flow->instructions[index];
     MemoryOperand memory = instruction->memory;
     if (!instruction_accesses_memory(instruction) ||
         (memory.kind == ADDRESS_STACK && memory.index == NO_REGISTER) ||
-        !register_serves(stop->flow, index, stop->index, memory.base))
+        !serves(stop, index, memory.base))
         return;
     /* Where the index is lost, the base still tells what the array is. */
     bool whole = instruction->operation != OP_GATHER &&
-                 register_serves(stop->flow, index, stop->index, memory.index);
+                 serves(stop, index, memory.index);
     if (!whole)
         memory.index = NO_REGISTER;
     if (instruction->operation == OP_GATHER)
         memory.kind = ADDRESS_REGISTERS;
     uint64_t address;
-    if (!operand_address(&memory, &stop->sample->registers, stop->context.bias, &address) ||
-        address < FIRST_PAGE_END)
+    if (!operand_address(&memory, &stop->sample->registers, stop->context.bias, &address))
         return;
-    Tally *tally = tally_for(sampler, instruction);
-    if (tally && (whole ? keep_address(sampler, stop, instruction, tally, address)
-                        : tally->target_margin < LEAST_SAMPLES))
+    Tally *tally = whole ? NULL : tally_for(sampler, instruction);
+    if (whole)
+        note_address(sampler, stop, instruction, address);
+    else if (tally && tally->target_margin < LEAST_SAMPLES && address >= FIRST_PAGE_END)
         note_target(sampler, stop, instruction, tally, address);
 }
 
-/* A stride that the code keeps in a register can be read only here. */
-static void note_strides(AccessSampler *sampler, const Stop *stop, uint32_t loop)
+static void note_stride(AccessSampler *sampler, const Stop *stop, const Instruction *instruction,
+                        int64_t stride)
+{
+    Tally *tally = tally_for(sampler, instruction);
+    if (!tally)
+        return;
+    PROFILE_LOCK(sampler->profile);
+    SampledAccess *access = sampled_access(sampler->profile, stop->function, instruction);
+    if (vote(&tally->stride_margin, stride == access->stride))
+        access->stride = stride;
+}
+
+/* Finds a stride that is kept in a register, and an address whose registers were overwritten. */
+static void follow_strides(AccessSampler *sampler, const Stop *stop, uint32_t loop)
 {
     const Flow *flow = stop->flow;
     g_autofree double *weights = g_new0(double, flow->block_count);
     weights[flow->block_of[stop->index]] = 1;
     g_auto(Rehearsal) rehearsal = rehearse(flow, loop, weights, NULL, &stop->sample->registers);
-    PROFILE_LOCK(sampler->profile);
     for (guint i = 0; i < rehearsal.steps->len; i++) {
         const RehearsedStep *step = &g_array_index(rehearsal.steps, RehearsedStep, i);
         const Instruction *instruction = &flow->instructions[step->index];
-        Tally *tally = step->motion.stride ? tally_for(sampler, instruction) : NULL;
-        if (!tally)
+        if (!step->motion.stride)
             continue;
-        SampledAccess *access = sampled_access(sampler->profile, stop->function, instruction);
-        if (vote(&tally->stride_margin, step->motion.stride == access->stride))
-            access->stride = step->motion.stride;
+        note_stride(sampler, stop, instruction, step->motion.stride);
+        if (!serves(stop, step->index, instruction->memory.base) ||
+            !serves(stop, step->index, instruction->memory.index))
+            note_address(sampler, stop, instruction, step->address);
     }
 }
 
@@ -258,14 +288,15 @@ static unsigned add_heat(AccessSampler *sampler, const void *code)
     return samples;
 }
 
-static void follow_loop(AccessSampler *sampler, const Stop *stop, uint32_t loop)
+static void follow_loop(AccessSampler *sampler, Stop *stop, uint32_t loop)
 {
     const FlowLoop *shape = &stop->flow->loops[loop];
     unsigned samples = add_heat(sampler, shape);
     if (samples < LEAST_SAMPLES)
         return;
-    if (samples < STRIDE_INTERVAL || samples % STRIDE_INTERVAL == 0)
-        note_strides(sampler, stop, loop);
+    stop->steady = steady_registers(stop->flow, loop);
+    if (samples < REHEARSED_SAMPLES || samples % REHEARSAL_INTERVAL == 0)
+        follow_strides(sampler, stop, loop);
     for (uint32_t i = shape->first; i <= shape->last; i++)
         follow_access(sampler, stop, i);
 }

@@ -9,6 +9,8 @@
 /* Fewer lone addresses give a steadier footprint, but larger pieces count more gaps. */
 #define LONE_LINES_PART 0.65
 #define LONE_PIECES_PART 0.35
+/* The range is the better figure if the estimate comes this near to it. */
+#define GAPLESS_PART 0.6
 /* A stride is the access's own if it is taken this often. */
 #define STEADY_PART 0.75
 /* Prefetchers work within a page, and need several steps in it to see a stride. */
@@ -44,8 +46,10 @@ static double sampled_footprint(const SampledAccess *sampled)
             twice += end - first == 2;
         }
         double lone_part = piece == CACHE_LINE_BYTES ? LONE_LINES_PART : LONE_PIECES_PART;
-        if (once <= fmin(lone_part * (double)count, (double)count - LEAST_ADDRESSES))
-            return fmin((seen + once * (once - 1) / (2 * (twice + 1))) * (double)piece, range);
+        if (once > fmin(lone_part * (double)count, (double)count - LEAST_ADDRESSES))
+            continue;
+        double bytes = (seen + once * (once - 1) / (2 * (twice + 1))) * (double)piece;
+        return bytes >= GAPLESS_PART * range ? range : bytes;
     }
     return range;
 }

@@ -71,33 +71,67 @@ static const RehearsedStep *step_at(const Rehearsal *rehearsal, guint index)
     return &g_array_index(rehearsal->steps, RehearsedStep, index);
 }
 
-/* A plain vector load or store does not say what its bytes are, but the arithmetic does. */
-static unsigned lanes_of(const Flow *flow, const Rehearsal *rehearsal, const Instruction *access)
+static const Instruction *code_at(const Flow *flow, const Rehearsal *rehearsal, guint index)
 {
-    if (access->operation != OP_MOVE || access->memory.bytes < 16)
-        return access->operation == OP_MOVE ? 1 : access->lanes;
-    for (guint i = 0; i < rehearsal->steps->len; i++) {
-        const Instruction *other = &flow->instructions[step_at(rehearsal, i)->index];
-        if (instruction_is_arithmetic(other) && other->lanes > 1)
-            return access->memory.bytes / other->lane_bytes;
-    }
-    return 0;
+    return &flow->instructions[step_at(rehearsal, index)->index];
 }
 
-/* An array of structures has more accesses to a stride than elements, so the least counts. */
-static double count_elements(const Flow *flow, const Rehearsal *rehearsal)
+/* A plain vector load does not say what its bytes are, but the arithmetic does. 0 without any. */
+static unsigned usual_lane_bytes(const Flow *flow, const Rehearsal *rehearsal)
 {
-    double elements = INFINITY;
-    bool has_arrays = false;
+    unsigned uses[sizeof(uint64_t) + 1] = {0}, usual = 0;
     for (guint i = 0; i < rehearsal->steps->len; i++) {
-        const RehearsedStep *step = step_at(rehearsal, i);
-        unsigned lanes =
-            step->motion.copies ? lanes_of(flow, rehearsal, &flow->instructions[step->index]) : 0;
-        has_arrays |= step->motion.copies > 0;
-        if (lanes > 0)
-            elements = fmin(elements, lanes * step->motion.copies);
+        const Instruction *code = code_at(flow, rehearsal, i);
+        if (instruction_is_arithmetic(code) && code->lanes > 1 &&
+            ++uses[code->lane_bytes] > uses[usual])
+            usual = code->lane_bytes;
     }
-    return !has_arrays ? (double)rehearsal->count_step : isfinite(elements) ? elements : 0;
+    return usual;
+}
+
+static unsigned lanes_of(const Instruction *access, unsigned lane_bytes)
+{
+    if (access->operation != OP_MOVE)
+        return access->operation == OP_SHUFFLE && access->memory.bytes <= access->lane_bytes
+                   ? 1
+                   : access->lanes;
+    if (lane_bytes && (access->reads | access->writes) >> FIRST_VECTOR_REGISTER)
+        return MAX(access->memory.bytes / lane_bytes, 1);
+    return access->memory.bytes <= sizeof(uint64_t);
+}
+
+/*
+ * An array of structures has more accesses to a stride than elements, so the least counts. Copies
+ * are surest where the stride is a constant. Returns 0 if the loop walks along no array.
+ */
+static double elements_of_arrays(const Flow *flow, const Rehearsal *rehearsal)
+{
+    unsigned lane_bytes = usual_lane_bytes(flow, rehearsal);
+    double constant = INFINITY, variable = 0;
+    for (guint i = 0; i < rehearsal->steps->len; i++) {
+        const Motion *motion = &step_at(rehearsal, i)->motion;
+        double elements = lanes_of(code_at(flow, rehearsal, i), lane_bytes) * motion->copies;
+        if (elements > 0 && motion->stride)
+            constant = fmin(constant, elements);
+        else
+            variable = fmax(variable, elements);
+    }
+    return isfinite(constant) ? constant : variable;
+}
+
+/* Without an array to go by, the loads that move and the loop's counter must agree. */
+static double elements_of_loads(const Flow *flow, const Rehearsal *rehearsal)
+{
+    uint64_t loads = 0, step = rehearsal->count_step;
+    for (guint i = 0; i < rehearsal->steps->len; i++) {
+        const Instruction *code = code_at(flow, rehearsal, i);
+        if (code->loads && code->memory.bytes > sizeof(uint64_t) && code->operation != OP_GATHER &&
+            step_at(rehearsal, i)->motion.pattern != PATTERN_FIXED)
+            return 0;
+        if (code->loads && step_at(rehearsal, i)->motion.pattern != PATTERN_FIXED)
+            loads += code->operation == OP_GATHER ? code->lanes : 1;
+    }
+    return loads == 1 ? 1 : loads > 0 && step > 1 && loads % step == 0 ? (double)step : 0;
 }
 
 static void take_rehearsal(const Analysis *analysis, FunctionCost *function, uint32_t loop,
@@ -118,8 +152,11 @@ static void take_rehearsal(const Analysis *analysis, FunctionCost *function, uin
     model->chain_cycles = rehearsal->chain_cycles;
     model->busy_cycles = demand_cycles(&demand, analysis);
     model->plain = rehearsal->plain;
-    if (flow->loops[loop].innermost)
-        model->elements = count_elements(flow, rehearsal);
+    if (!flow->loops[loop].innermost)
+        return;
+    model->elements = elements_of_arrays(flow, rehearsal);
+    if (model->elements == 0)
+        model->elements = elements_of_loads(flow, rehearsal);
 }
 
 void loop_models_fill(const Analysis *analysis, FunctionCost *function)

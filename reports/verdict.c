@@ -17,6 +17,7 @@
 /* A chain matters if the loop could run this many times faster without it. */
 #define CHAIN_GAIN 1.4
 #define EFFICIENT_IPC 2.0
+#define EFFICIENT_RETIRING 0.4
 
 static double value(const Evidence *evidence, MetricId metric)
 {
@@ -107,7 +108,7 @@ static void explain_latency(GString *text, const Evidence *evidence)
     AccessSummary access = append_access(text, evidence, evidence->jumps.worst);
     append_cost(text, evidence, evidence->jumps.worst);
     if (access.stride)
-        g_string_append_printf(text, " and takes strides of %" G_GINT64_FORMAT " bytes", access.stride);
+        g_string_append_printf(text, " and strides %" G_GINT64_FORMAT " bytes at a time", access.stride);
     append_extent(text,
                   access.stride                         ? "through"
                   : access.pattern == PATTERN_STRIDED   ? "and strides through"
@@ -229,9 +230,10 @@ static void explain_frontend(GString *text, const Evidence *evidence)
 static bool is_efficient(const Evidence *evidence)
 {
     const LoopModel *loop = evidence->loop;
-    if (!evidence->whole || value(evidence, METRIC_MEMORY_BOUND) > MEMORY_PART)
+    if (!evidence->whole || isnan(value(evidence, METRIC_IPC)) || value(evidence, METRIC_MEMORY_BOUND) > MEMORY_PART)
         return false;
     return value(evidence, METRIC_IPC) >= EFFICIENT_IPC ||
+ value(evidence, METRIC_RETIRING) >= EFFICIENT_RETIRING ||
            (loop && loop->busy_cycles >= EXPLAINED_PART * evidence->loop_cycles);
 }
 

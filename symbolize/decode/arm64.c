@@ -4,7 +4,6 @@
  */
 #include "symbolize/decode/decoders.h"
 
-#include <capstone/capstone.h>
 #include <glib.h>
 #include <string.h>
 
@@ -409,27 +408,12 @@ bool arm64_decode(const uint8_t *code, size_t size, Instruction *instruction)
     return false;
 }
 
-static char *capstone_text(const uint8_t *code, uint64_t address)
-{
-    csh handle;
-    if (cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
-        return NULL;
-    char *text = NULL;
-    cs_insn *decoded;
-    if (cs_disasm(handle, code, ARM64_INSTRUCTION_SIZE, address, 1, &decoded) == 1) {
-        text = g_strchomp(g_strconcat(decoded->mnemonic, " ", decoded->op_str, NULL));
-        cs_free(decoded, 1);
-    }
-    cs_close(&handle);
-    return text;
-}
-
 char *arm64_text(const uint8_t *code, size_t size, uint64_t address)
 {
     Instruction instruction = {0};
     if (!arm64_decode(code, size, &instruction))
         return NULL;
-    char *text = capstone_text(code, address);
+    char *text = capstone_text(ARCH_ARM64, code, ARM64_INSTRUCTION_SIZE, address);
     return text ? text
                 : g_strdup_printf(".inst 0x%02x%02x%02x%02x", code[3], code[2], code[1], code[0]);
 }

@@ -2,6 +2,7 @@
 
 #include "symbolize/decode/decoders.h"
 
+#include <capstone/capstone.h>
 #include <glib.h>
 
 static const struct {
@@ -23,6 +24,26 @@ bool decode_instruction(Arch arch, const uint8_t *code, size_t size, uint64_t ad
         .lanes = 1,
     };
     return decoders[arch].decode && decoders[arch].decode(code, size, instruction);
+}
+
+char *capstone_text(Arch arch, const uint8_t *code, size_t size, uint64_t address)
+{
+    bool is_x86 = arch == ARCH_X86_64;
+    csh handle;
+    if (cs_open(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, is_x86 ? CS_MODE_64 : CS_MODE_LITTLE_ENDIAN,
+                &handle) != CS_ERR_OK)
+        return NULL;
+    if (is_x86)
+        cs_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+    char *text = NULL;
+    cs_insn *decoded;
+    if (cs_disasm(handle, code, size, address, 1, &decoded) == 1) {
+        if (decoded->size == size)
+            text = g_strchomp(g_strconcat(decoded->mnemonic, " ", decoded->op_str, NULL));
+        cs_free(decoded, 1);
+    }
+    cs_close(&handle);
+    return text;
 }
 
 char *decode_text(Arch arch, const uint8_t *code, size_t size, uint64_t address)

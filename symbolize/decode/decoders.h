@@ -12,6 +12,9 @@ char *x86_text(const uint8_t *code, size_t size, uint64_t address);
 bool arm64_decode(const uint8_t *code, size_t size, Instruction *instruction);
 char *arm64_text(const uint8_t *code, size_t size, uint64_t address);
 
+/* NULL unless Capstone takes all of the bytes as one instruction. */
+char *capstone_text(Arch arch, const uint8_t *code, size_t size, uint64_t address);
+
 static inline Formula formula_sum(uint8_t first, int64_t first_factor, uint8_t second,
                                   int64_t second_factor, int64_t constant)
 {

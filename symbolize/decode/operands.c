@@ -1,20 +1,28 @@
 #include "symbolize/decode/operands.h"
 
-/* Longer loops are not searched. */
-#define MOST_INSTRUCTIONS 512
-
-/* Adding a constant to a pointer or an index leaves it one. */
-static bool replaces(const Flow *flow, uint32_t index, uint8_t number)
+/* The registers that an instruction gives a new meaning. Adding a constant to one does not. */
+static RegisterSet replaced_by(const Flow *flow, uint32_t index)
 {
     const Instruction *instruction = &flow->instructions[index];
     const Formula *formula = &instruction->formula;
     if (instruction->branch == BRANCH_CALL)
-        return !(preserved_registers(flow->arch) & register_bit(number));
-    if (!(instruction->writes & register_bit(number)) ||
-        (instruction->step && instruction->memory.base == number))
-        return false;
-    return formula->kind != FORMULA_SUM || formula->terms[0] != number ||
-           formula->factors[0] != 1 || formula->terms[1] != NO_REGISTER;
+        return ~preserved_registers(flow->arch);
+    RegisterSet stepped = instruction->step ? register_bit(instruction->memory.base) : 0;
+    if (formula->kind == FORMULA_SUM && formula->terms[0] != LOADED_VALUE &&
+        formula->factors[0] == 1 && formula->terms[1] == NO_REGISTER)
+        stepped |= register_bit(formula->terms[0]);
+    return instruction->writes & ~stepped;
+}
+
+RegisterSet steady_registers(const Flow *flow, uint32_t loop)
+{
+    RegisterSet once = 0, more = 0;
+    for (uint32_t i = flow->loops[loop].first; i <= flow->loops[loop].last; i++) {
+        RegisterSet replaced = flow_in_loop(flow, loop, i) ? replaced_by(flow, i) : 0;
+        more |= flow->instructions[i].branch == BRANCH_CALL ? replaced : once & replaced;
+        once |= replaced;
+    }
+    return ~more;
 }
 
 static bool serves_in_block(const Flow *flow, uint32_t access, uint32_t at, uint8_t number)
@@ -22,24 +30,10 @@ static bool serves_in_block(const Flow *flow, uint32_t access, uint32_t at, uint
     if (flow->block_of[access] != flow->block_of[at])
         return false;
     for (uint32_t i = MIN(access, at); i < MAX(access, at); i++) {
-        if (replaces(flow, i, number))
+        if (replaced_by(flow, i) & register_bit(number))
             return false;
     }
     return true;
-}
-
-/* A register that the loop sets in one place only always holds some iteration's value. */
-static bool serves_in_loop(const Flow *flow, uint32_t access, uint32_t at, uint8_t number)
-{
-    uint32_t loop = flow_loop_of(flow, access), writers = 0;
-    if (loop == FLOW_NONE || loop != flow_loop_of(flow, at) ||
-        flow->loops[loop].last - flow->loops[loop].first > MOST_INSTRUCTIONS)
-        return false;
-    for (uint32_t i = flow->loops[loop].first; i <= flow->loops[loop].last; i++) {
-        if (replaces(flow, i, number) && flow_in_loop(flow, loop, i))
-            writers += flow->instructions[i].branch == BRANCH_CALL ? 2 : 1;
-    }
-    return writers <= 1;
 }
 
 /* A load whose result is the next address, as each copy in an unrolled walk along a list. */
@@ -55,7 +49,7 @@ static bool serves_as_link(const Flow *flow, uint32_t access, uint32_t at, uint8
 bool register_serves(const Flow *flow, uint32_t access, uint32_t at, uint8_t number)
 {
     return number == NO_REGISTER || number == stack_pointer_register(flow->arch) ||
-           serves_in_block(flow, access, at, number) || serves_in_loop(flow, access, at, number) ||
+           serves_in_block(flow, access, at, number) ||
            serves_as_link(flow, access, at, number);
 }
 

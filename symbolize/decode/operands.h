@@ -3,10 +3,12 @@
 
 #include "symbolize/decode/flow.h"
 
+/* The registers that a loop sets in one place at most. Each always holds some iteration's value. */
+RegisterSet steady_registers(const Flow *flow, uint32_t loop);
+
 /*
- * Whether register `number`, in a thread that is about to run instruction `at`, holds a value that
- * instruction `access` has just used or is about to use. In a loop, that of the next or the last
- * iteration will do.
+ * Whether register `number`, in a thread that is about to run instruction `at`, holds the value that
+ * instruction `access` of the same block has just used or is about to use.
  */
 bool register_serves(const Flow *flow, uint32_t access, uint32_t at, uint8_t number);
 

@@ -9,8 +9,8 @@
 #define LARGEST_STRIDE (INT64_C(1) << 32)
 #define LINE_BYTES 64
 #define REMEMBERED_STORES 64
-#define NEIGHBOUR_STEPS 256
-#define MOST_COPIES 32
+#define NEIGHBOUR_STEPS 512
+#define MOST_COPIES 128
 /* One mask, shift or remainder leaves a walk mostly regular; a hash takes more. */
 #define SCRAMBLED 2
 
@@ -31,7 +31,7 @@ typedef struct {
 typedef struct {
     Value addresses[WATCHED_ROUNDS];
     Value results[WATCHED_ROUNDS];
-    uint64_t last_address;
+    uint64_t first_address, last_address;
     uint32_t waited_for; /* the step whose result came last, or FLOW_NONE */
 } Notes;
 
@@ -194,6 +194,8 @@ static void perform(Stage *stage, uint32_t step)
     if (instruction->loads)
         loaded = load(stage, &address, stage->round > 0 && address.number != notes->last_address);
     Value result = compute(stage, step, &loaded);
+    if (stage->round == 0)
+        notes->first_address = address.number;
     notes->last_address = address.number;
     notes->waited_for = result.producer;
     result.producer = step;
@@ -269,7 +271,7 @@ static Motion strided_motion(const Stage *stage, uint32_t step)
     Motion motion = {PATTERN_STRIDED, known ? (int64_t)stride : 0, 1, 0};
     g_autoptr(GArray) distances = distances_to_peers(stage, step);
     uint64_t bytes = MAX(instruction_at(stage, step)->memory.bytes, 1);
-    for (unsigned copies = 2; copies <= MIN(distances->len, MOST_COPIES); copies++) {
+    for (unsigned copies = MIN(distances->len, MOST_COPIES); copies > motion.copies; copies--) {
         if (copies * bytes <= magnitude(stride) && divides_evenly(distances, stride, copies))
             motion.copies = copies;
     }
@@ -327,7 +329,8 @@ static void conclude(const Stage *stage, Rehearsal *rehearsal)
         rehearsal->plain &= !is_opaque(stage, step);
         if (is_nested(stage, step))
             continue;
-        RehearsedStep result = {index_at(stage, step), motion_of(stage, step), on_chain[step]};
+        RehearsedStep result = {index_at(stage, step), motion_of(stage, step),
+ stage->notes[step].first_address, on_chain[step]};
         g_array_append_val(rehearsal->steps, result);
         const Value *results = stage->notes[step].results;
         uint64_t change = magnitude(change_of(results));

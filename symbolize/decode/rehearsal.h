@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     uint32_t index; /* in the flow */
     Motion motion;
+    uint64_t address; /* in the first iteration; real only if it follows from `registers` by sums */
     bool on_chain;
 } RehearsedStep;
 

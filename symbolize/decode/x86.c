@@ -205,6 +205,9 @@ static Formula formula_of(const Decoded *decoded)
         return formula_sum(X86_AX, 1, NO_REGISTER, 0, 0);
     case ZYDIS_MNEMONIC_ADD:
         return formula_sum(term_of(to), 1, term_of(by), 1, immediate_of(by));
+    case ZYDIS_MNEMONIC_OR: /* clang's way to add to a number whose low bits are clear */
+        return immediate_of(by) > 0 ? formula_sum(term_of(to), 1, NO_REGISTER, 0, immediate_of(by))
+                                    : (Formula){0};
     case ZYDIS_MNEMONIC_SUB:
         return formula_sum(term_of(to), 1, term_of(by), -1, -immediate_of(by));
     case ZYDIS_MNEMONIC_INC:
@@ -386,22 +389,31 @@ bool x86_decode(const uint8_t *code, size_t size, Instruction *instruction)
     return true;
 }
 
-char *x86_text(const uint8_t *code, size_t size, uint64_t address)
+static char *zydis_text(const Decoded *decoded, uint64_t address)
 {
     static const ZydisFormatterProperty unpadded[] = {
         ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_FORMATTER_PROP_DISP_PADDING,
         ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE};
-    Decoded decoded;
-    if (!decode(code, size, &decoded))
-        return NULL;
     ZydisFormatter formatter;
     ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
     for (size_t i = 0; i < G_N_ELEMENTS(unpadded); i++)
         ZydisFormatterSetProperty(&formatter, unpadded[i], 0);
     char text[TEXT_SIZE];
-    if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.head, decoded.operands,
-                                                      decoded.head.operand_count_visible, text,
+    if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded->head, decoded->operands,
+                                                      decoded->head.operand_count_visible, text,
                                                       sizeof text, address, NULL)))
         return NULL;
     return g_strdup(text);
+}
+
+/* Capstone writes what objdump does, but knows fewer instructions and garbles some of AVX-512. */
+char *x86_text(const uint8_t *code, size_t size, uint64_t address)
+{
+    Decoded decoded;
+    if (!decode(code, size, &decoded))
+        return NULL;
+    char *text = decoded.head.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX
+                     ? NULL
+                     : capstone_text(ARCH_X86_64, code, decoded.head.length, address);
+    return text ? text : zydis_text(&decoded, address);
 }

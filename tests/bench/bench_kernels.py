@@ -57,10 +57,11 @@ def chosen(variable: str, names: dict) -> list[str]:
     return os.environ[variable].split(",") if os.environ.get(variable) else list(names)
 
 
-def right_verdicts(kernel: Kernel, reference: float) -> tuple[str, ...]:
-    """Where a right memory_bound could lie on either side of a half, so could the verdict."""
-    far = (kernel.far,) if reference > 0.5 - MEMORY_TOLERANCE else ()
-    return far + (kernel.near if reference < 0.5 + MEMORY_TOLERANCE else ())
+def right_verdicts(kernel: Kernel, reference: float) -> tuple[str | None, ...]:
+    """Where a right memory_bound could lie on either side of a half, no one cause prevails."""
+    if abs(reference - 0.5) < MEMORY_TOLERANCE:
+        return (kernel.far, *kernel.near, None)
+    return (kernel.far,) if reference > 0.5 else kernel.near
 
 
 def count_errors(run: Run, name: str) -> dict[str, float | None]:

@@ -145,8 +145,10 @@ END_TEST
 
 START_TEST(text_is_there_for_every_instruction)
 {
-    g_autofree char *x86 = decode_text(ARCH_X86_64, (const uint8_t *)"\x48\x8b\x3f", 3, 0);
-    ck_assert_ptr_nonnull(strstr(x86, "(%rdi), %rdi"));
+    g_autofree char *x86 = decode_text(ARCH_X86_64, (const uint8_t *)"\x48\x8d\x35\x10\0\0\0", 7, 0);
+    ck_assert_str_eq(x86, "leaq 0x10(%rip), %rsi");
+    g_autofree char *wide = decode_text(ARCH_X86_64, (const uint8_t *)"\x62\xf1\x7c\x48\x51\xc1", 6, 0);
+    ck_assert_str_eq(wide, "vsqrtps %zmm1, %zmm0");
     g_autofree char *arm = decode_text(ARCH_ARM64, (const uint8_t *)"\xc0\x03\x5f\xd6", 4, 0);
     ck_assert_str_eq(arm, "ret");
     g_autofree char *cut = decode_text(ARCH_X86_64, (const uint8_t *)"\x48\x8b", 2, 0);

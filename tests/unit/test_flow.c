@@ -286,8 +286,9 @@ START_TEST(an_overwritten_register_gives_no_address)
     ck_assert(register_serves(flow, 1, 1, X86_AX));
     ck_assert(!register_serves(flow, 1, 2, X86_AX));
     ck_assert(register_serves(flow, 0, 5, X86_SI));
+    ck_assert(!(steady_registers(flow, 0) & register_bit(X86_AX)));
     g_autoptr(Flow) list = listed_flow(ARCH_X86_64, chase);
-    ck_assert(register_serves(list, 0, 1, X86_DI));
+    ck_assert(steady_registers(list, 0) & register_bit(X86_DI));
 
     Registers registers = {.present = 1 << X86_DI, .value = {[X86_DI] = 0x1000, [X86_AX] = 3}};
     uint64_t address;

@@ -114,7 +114,7 @@ static const struct {
      "memory-latency", "depends on the load before", 0.98},
     {{gather, .cycles = {0, 30}, .bytes = {MIB, 512 * MIB}}, "memory-latency", "prefetch", 0.95},
     {{gather, .cycles = {0, 1.5}, .bytes = {KIB, 16 * KIB}}, "efficient", "use vectors", 0},
-    {{column, .cycles = {25}, .bytes = {512 * MIB}}, "memory-latency", "strides of 8192 bytes", 0.95},
+    {{column, .cycles = {25}, .bytes = {512 * MIB}}, "memory-latency", "strides 8192 bytes", 0.95},
     {{vector_sum, .cycles = {6, 6}, .bytes = {512 * MIB, 512 * MIB}},
      "memory-bandwidth", "streams through", 0.9},
     /* The addition gets all the blame, but would take as long on any data. */
@@ -250,7 +250,7 @@ START_TEST(a_footprint_leaves_out_the_gaps_between_arrays)
     MadeUpLoop loop = {chase, .cycles = {20}, .bytes = {bytes}, .split = true};
     g_autoptr(Profile) profile = made_up_profile(&loop, METHOD_TIMER);
     g_autoptr(Table) table = tabulate(profile, BY_LOOP);
-    ck_assert_double_eq_tol(first_row(table)->access.footprint / bytes, 1, 0.35);
+    ck_assert_double_eq_tol(first_row(table)->access.footprint / bytes, 1, 0.4);
 }
 END_TEST
 

@@ -217,7 +217,7 @@ KERNEL coin_toss(void *data, size_t n, uint64_t call)
 {
     const uint64_t *words = data;
     for (size_t i = 0; i < n; i++) {
-        if (mix(words[i] + call) & 1)
+        if (mix(words[i] + call * n) & 1)
             sink = i;
     }
     return n;
