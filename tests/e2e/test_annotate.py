@@ -115,7 +115,7 @@ class Recorded(harness.TestCase):
         text = ipcprof("annotate", "main", self.record(build(source, "-O1"))).stdout
         remark = r"\n.*\^ stride of 16000 bytes, .*the global cells"
         self.assertRegex(text, r"sum \^= cells\[y\]\[x\];" + remark)
-        self.assertRegex(text, r"mov .*\(%r.*" + remark)
+        self.assertRegex(text, r"movl? .*\(%r.*" + remark)
 
     def test_a_source_that_is_newer_than_the_binary_is_noted(self):
         source = self.folder / "count.c"
