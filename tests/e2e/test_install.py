@@ -135,6 +135,11 @@ class Manual(harness.TestCase):
         self.assertGreater(len(links), len(pages))
         self.assertEqual([pair for pair in links if not (pair[0].parent / pair[1]).exists()], [])
 
+    def test_every_json_field_is_documented(self):
+        table = harness.profile("--method", "timer", "--", "true")
+        documented = set(re.findall(r"`(\w+)`", (ROOT / "docs/json.md").read_text()))
+        self.assertEqual({*table, *table["total"], *table["events"][0]} - documented, set())
+
     def bash_offers(self, *words):
         script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _ipcprof "$1";'
                   'echo "${COMPREPLY[@]}"')
