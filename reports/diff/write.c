@@ -113,8 +113,8 @@ static Figure change_figure(const Delta *delta)
     else if (delta->change > LARGEST_PERCENTAGE)
         g_snprintf(figure.text, sizeof figure.text, "%sx%.0f%s", estimate, 1 + delta->change, mark);
     else
-        g_snprintf(figure.text, sizeof figure.text, "%s%+.0f%%%s", estimate, 100 * delta->change,
-                   mark);
+        g_snprintf(figure.text, sizeof figure.text, "%s%+ld%%%s", estimate,
+                   lround(100 * delta->change), mark);
     return figure;
 }
 

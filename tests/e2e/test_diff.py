@@ -88,11 +88,12 @@ class Noise(TestCase):
         self.assertFalse([r["function"] for r in diff(*paths)["rows"] if r["time_significant"]])
 
     def test_a_slower_machine_is_told_from_more_work(self):
-        longer = "UPDATE events SET scale = 1.4;"
-        slower = longer + "UPDATE windows SET user_ns = CAST(user_ns * 1.4 AS INTEGER);"
+        # Both take 55% more time. In the second, instructions run as fast as before.
+        slower = "UPDATE events SET scale = 1.55;"
+        longer = slower + "UPDATE windows SET user_ns = CAST(user_ns / 1.55 AS INTEGER);"
         gate = "--fail-above", 10, VERSION_1
         table = diff(*gate, edited(VERSION_1, slower))
-        self.assertWithin(table["total"]["time_change"], 0.4, 0.1)
+        self.assertWithin(table["total"]["time_change"], 0.55, 0.01)
         self.assertIn("one build and command line", "".join(table["warnings"]))
         ipcprof("diff", "--noise", 10, *gate, edited(VERSION_1, slower), status=3)
         rebuilt = slower + "UPDATE images SET build_id = 'rebuilt'"

@@ -238,3 +238,8 @@ class FirstVersion(TestCase):
         self.assertIn("p = p->next;", text)
         self.assertIn("mov (%rax), %rax", text)
         self.assertRegex(text, r"6[0-4] MiB of the global nodes")
+
+    def test_no_fact_or_column_has_been_dropped_or_renamed(self):
+        names = """SELECT 'facts', key FROM facts UNION
+                   SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"""
+        self.assertEqual(set(query(VERSION_1, names)) - set(query(shapes(), names)), set())
