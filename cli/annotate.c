@@ -17,7 +17,7 @@ static const GOptionEntry own_options[] = {
     {"source", 0, 0, G_OPTION_ARG_NONE, &only_source, "Print only the source", NULL},
     {"assembly", 0, 0, G_OPTION_ARG_NONE, &only_assembly, "Print only the assembly", NULL},
     {"all", 0, 0, G_OPTION_ARG_NONE, &every_line, "Print a long function's cold parts too", NULL},
-    {NULL},
+    {0},
 };
 
 /* The caller frees the lines, each of which starts with a line break. */

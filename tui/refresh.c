@@ -4,8 +4,6 @@
  */
 #include "tui/screen.h"
 
-#include <time.h>
-
 #define SHORTEST_INTERVAL_NS (50 * NS_PER_MS)
 #define USUAL_INTERVAL_NS NS_PER_SECOND
 /* A young profile changes fast: it is refreshed whenever it has grown by this part. */
@@ -40,19 +38,12 @@ static Query current_query(Screen *screen)
     return query;
 }
 
-static uint64_t thread_cpu_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 static void build_page(void *job)
 {
     Build *build = job;
-    uint64_t before = thread_cpu_ns();
+    uint64_t before = profile_thread_cpu_ns();
     build->page = page_new(&build->query, build->catalog);
-    build->cpu_ns = thread_cpu_ns() - before;
+    build->cpu_ns = profile_thread_cpu_ns() - before;
 }
 
 static void free_page(void *page)

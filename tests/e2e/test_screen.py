@@ -340,7 +340,7 @@ class Terminals(ScreenTest):
 
     def test_ascii_without_utf8(self):
         terminal = self.view(prefix="LC_ALL=C ")
-        for keys, sign in (("1", "heavy_work"), ("a", r",-*>"), ("7", r"\|all"), ("8", "###")):
+        for keys, sign in (("1", "heavy_work"), ("a", r",-*>"), ("7", r"\|all"), ("8", r"0 s \^-")):
             terminal.type(keys)
             self.assertTrue(terminal.wait(sign).string.isascii())
 
