@@ -18,7 +18,7 @@ lint:
 
 TIDY_FLAGS = $(BASE_CFLAGS) $(WARNINGS)
 tidy/tests/%: TIDY_FLAGS = $(BASE_CFLAGS) -Wall
-tidy/%.cpp: TIDY_FLAGS = -std=gnu++17 -Wall
+tidy/tests/%.cpp: TIDY_FLAGS = -std=gnu++17 -Wall
 
 $(TIDY_TARGETS): tidy/%:
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics $(TIDY_FLAGS)

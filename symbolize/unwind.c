@@ -22,6 +22,7 @@ static const uint8_t saved_order[] = {X86_R8,     X86_R8 + 1, X86_R8 + 2, X86_R8
 #define SAVED_COUNT G_N_ELEMENTS(saved_order)
 #define SAVED_REGISTER(index) saved_order[index]
 #define CODE_ADDRESS_MASK UINT64_MAX
+#define RECORD_ENDS_FRAME true
 #else
 static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
 #define SAVED_REGISTERS (sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs))
@@ -29,6 +30,8 @@ static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x0
 #define SAVED_REGISTER(index) (index)
 /* Pointer authentication signs a return address in its upper bits. */
 #define CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+/* A frame record lies anywhere in its frame, so it leaves the stack pointer unknown. */
+#define RECORD_ENDS_FRAME false
 #endif
 
 /* What is known about one place in the code. */
@@ -153,8 +156,7 @@ static Step step_by_record(Walk *walk)
 
 static Step step(Walk *walk, const Place *place)
 {
-    /* On arm64 a record lies anywhere in its frame, so it leaves the stack pointer unknown. */
-    bool knows_sp = ARCH_HOST == ARCH_X86_64 || !walk->by_record;
+    bool knows_sp = RECORD_ENDS_FRAME || !walk->by_record;
     if (place->starts_process && registers_have(&walk->registers, HOST_FP) &&
         walk->registers.value[HOST_FP] == 0)
         return STEP_OUTERMOST;

@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import IPCPROF, SCRATCH, profile
+from harness import IPCPROF, SCRATCH, profile, show
 
 PYTHON = "/usr/bin/python3"
 ROUNDS = 9
@@ -35,11 +35,6 @@ def work():
 for _ in range(int(sys.argv[1])):
     threading.Thread(target=work).start()
 """
-
-
-def show(work, measured, reference, target, met):
-    print(f"| {work} | {measured} | {reference} | {target} | {'met' if met else 'missed'} |",
-          flush=True)
 
 
 def slowdown():

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import IPCPROF, SCRATCH, WORKLOADS, build, report
+from harness import IPCPROF, SCRATCH, WORKLOADS, build, report, show
 
 PYTHON = Path("/usr/bin/python3").resolve()
 PYTHON_JOB = [PYTHON, WORKLOADS / "binaries/mixed_job.py"]
@@ -30,11 +30,6 @@ class Cost(NamedTuple):
         if self.cut:
             return f"stopped after {self.seconds:.0f} s, at {self.megabytes:.0f} MB"
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
-
-
-def show(work, measured, reference, target, met):
-    print(f"| {work} | {measured} | {reference} | {target} | {'met' if met else 'missed'} |",
-          flush=True)
 
 
 def peak_megabytes_of_children(pid):
@@ -169,6 +164,6 @@ by_function("libceph-common", ceph)
 stacks()
 first_rows()
 saved_size()
-print(f"\nTimes are the best of 3 or {ROUNDS} runs. perf's reports by line and with stacks run once, "
-      f"for at most {PERF_LIMIT_SECONDS} s;\nthe memory of one that was stopped includes that of its "
-      "addr2line processes.")
+print(f"""
+Times are the best of 3 or {ROUNDS} runs. perf's reports by line and with stacks run once, for at
+most {PERF_LIMIT_SECONDS} s; the memory of one that was stopped includes its addr2line processes.""")

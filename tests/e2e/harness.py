@@ -95,6 +95,12 @@ def row(table, **fields):
     raise AssertionError(f"no row with {fields}; the first are {top}; {table['warnings']}")
 
 
+def show(work, measured, reference, target, met):
+    """Prints one row of a benchmark's table."""
+    print(f"| {work} | {measured} | {reference} | {target} | {'met' if met else 'missed'} |",
+          flush=True)
+
+
 def wait_for(condition, what, seconds=60):
     """Polls until `condition()` is true and returns its value. The limit only ends a hang."""
     deadline = time.monotonic() + seconds

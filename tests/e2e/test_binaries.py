@@ -10,8 +10,8 @@ import sys
 import unittest
 from pathlib import Path
 
-from harness import (IPCPROF, NOBODY, build, ipcprof, line_of, needs, needs_root, report, row,
-                     wait_for)
+from harness import (NOBODY, build, ipcprof, line_of, needs, needs_root, public_ipcprof, report,
+                     row, wait_for)
 from naming import FOREVER, SECONDS, SOURCES, NamingCase, cpu_seconds, stacks_of
 
 WORKERS = ("first_unit", "own_section", "second_worker")
@@ -47,11 +47,11 @@ class Replaced(NamingCase):
     def test_replaced_and_profiled_without_root(self):
         if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
             self.skipTest("kernel.perf_event_paranoid keeps ordinary users from profiling")
-        self.shell(WITH_LIBRARY + f"cp {IPCPROF} ipcprof; chmod 777 .")
+        self.shell(WITH_LIBRARY + "chmod 777 .")
         start = int(self.shell("nm libsecond.so | grep second_worker").split()[0], 16)
         pid = self.start_busy("./program", FOREVER, **NOBODY)
         self.shell("rm program; mv other.so libsecond.so")
-        table = self.watch(pid, self.folder / "ipcprof", **NOBODY)
+        table = self.watch(pid, public_ipcprof(), **NOBODY)
         self.assertAbsent("others_worker")
         self.assertHot(table, "first_unit", f"libsecond.so+{start:#x}")
         self.assertWarned(table, "libsecond.so was deleted or replaced")
@@ -80,7 +80,8 @@ class Replaced(NamingCase):
         pid = self.start_inside(unshare, f"mount --bind inside app; exec app/program {FOREVER}")
         self.assertHot(self.watch(pid), *WORKERS)
         self.assertAbsent("others_worker")
-        self.assertIn("second_worker's line", ipcprof("annotate", "second_worker", self.saved).stdout)
+        listing = ipcprof("annotate", "second_worker", self.saved).stdout
+        self.assertIn("second_worker's line", listing)
 
     @needs_root
     @needs("unshare")
@@ -88,7 +89,8 @@ class Replaced(NamingCase):
         unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
         self.require(*unshare, "true")
         shutil.copy(build("binaries/generated.c", "-fno-omit-frame-pointer"), self.folder)
-        pid = self.start_inside(unshare, f"mount -t tmpfs none /tmp; exec ./generated {FOREVER} map")
+        pid = self.start_inside(unshare,
+                                f"mount -t tmpfs none /tmp; exec ./generated {FOREVER} map")
         self.assertHot(self.watch(pid), "early copy")
 
     def start_inside(self, unshare, script):
@@ -216,7 +218,8 @@ class Sources(NamingCase):
             gcc -O2 -g old/*.c -o program; mv old new; touch -d '1 hour' new/layers_second.c""")
         self.launch("./program", SECONDS)
         self.assertAbsent("second_worker's line")
-        later = ipcprof("annotate", "--source-dir", self.folder / "new", "second_worker", self.saved)
+        later = ipcprof("annotate", "--source-dir", "new", "second_worker", self.saved,
+                        cwd=self.folder)
         self.assertIn("second_worker's line", later.stdout)
 
         table = self.launch("./program", SECONDS, options=["--source-dir", "new"])
@@ -242,4 +245,5 @@ class Corruption(NamingCase):
         self.check("truncate -s -2500 libsecond.so")
 
     def test_corrupt_debug_information(self):
-        self.check("yes | head -c 999 > junk; objcopy --update-section .debug_info=junk libsecond.so")
+        self.check("yes | head -c 999 > junk; "
+                   "objcopy --update-section .debug_info=junk libsecond.so")

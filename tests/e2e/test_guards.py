@@ -46,15 +46,17 @@ class Guards(NamingCase):
             ln -s absent.c dangling.c; mkfifo -m 666 fifo.c""")
         paths = [f"{self.folder}/{name}.c" for name in (
             "public", "mode", "group", "private/folder", "link", "hard", "dangling", "fifo")]
-        paths += ["relative.c", "/proc/self/environ", "/proc/self/fd/0", "/proc/self/cwd/relative.c",
-                  "/dev/zero"]
+        paths += ["relative.c", "/proc/self/environ", "/proc/self/fd/0", "/dev/zero",
+                  "/proc/self/cwd/relative.c"]
         (self.folder / "program.c").write_text(busy_in_files(paths))
-        self.shell("mkdir src; cd src; gcc -O1 -g -fdebug-prefix-map=$PWD=. ../program.c -o ../program")
+        self.shell("mkdir src; cd src; "
+                   "gcc -O1 -g -fdebug-prefix-map=$PWD=. ../program.c -o ../program")
         pid = self.start_busy(*prefix, "./program", **NOBODY)
         with open(self.folder / "private/folder.c") as secret:
             table = self.watch(pid, seconds=2 * SECONDS, stdin=secret,
                                cwd=self.folder / "private/work")
-        self.assertEqual([row(table, function=f"work{i}")["file"] for i in range(len(paths))], paths)
+        for index, path in enumerate(paths):
+            self.assertEqual(row(table, function=f"work{index}")["file"], path)
         self.assertIn(PUBLIC.encode(), self.saved.read_bytes())
         self.assertAbsent(SECRET)
 
@@ -93,8 +95,8 @@ class Guards(NamingCase):
 
     @needs("dwz")
     def test_shared_debug_file(self):
-        self.check_companion(self.COMPILE.format("") + "cp program twin; dwz -m shared program twin",
-                             "shared", "scramble_twice")
+        self.check_companion(self.COMPILE.format("") + "cp program twin; "
+                             "dwz -m shared program twin", "shared", "scramble_twice")
 
     def test_a_library_path_that_leads_elsewhere_by_now(self):
         self.shell("""

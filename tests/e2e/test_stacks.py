@@ -57,7 +57,8 @@ class Stacks(NamingCase):
 
     def perf_stacks(self, module):
         """For each sample, the frames that perf finds in the module: (symbol, offset in it)."""
-        script = self.shell("perf script -i perf.data --no-inline --no-demangle -F ip,sym,symoff,dso")
+        script = self.shell("perf script -i perf.data --no-inline --no-demangle "
+                            "-F ip,sym,symoff,dso")
         return [re.findall(rf" (\S+)\+(0x\w+) \({re.escape(str(module))}\)", sample)[::-1]
                 for sample in script.strip().split("\n\n")]
 

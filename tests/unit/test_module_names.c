@@ -176,12 +176,12 @@ END_TEST
 
 START_TEST(a_vdso_function_that_only_jumps_names_its_target)
 {
-    const char *jump = ARCH_HOST == ARCH_X86_64 ? "{disp32} jmp" : "b";
+    static const char *const jumps[] = {[ARCH_X86_64] = "{disp32} jmp", [ARCH_ARM64] = "b"};
     g_autofree char *text =
         g_strdup_printf("inner: .cfi_startproc; .skip 64; .cfi_endproc\n"
                         ".globl clock_gettime; .type clock_gettime, %%function\n"
                         "clock_gettime: %s inner; .size clock_gettime, . - clock_gettime\n",
-                        jump);
+                        jumps[ARCH_HOST]);
     assemble(text);
     Symbol inner = symbol_by_binutils("program", "inner");
     shell("strip program");
