@@ -47,18 +47,36 @@ static uint8_t fields(unsigned top, unsigned middle, unsigned bottom)
     return top << 6 | (middle & 7) << 3 | (bottom & 7);
 }
 
-/* Always in the longest form, which has no special cases. */
+static void emit_distance(Emitter *emitter, CodeOffset target)
+{
+    emit_u32(emitter, target - (emitter->at + sizeof(uint32_t)));
+}
+
+static void emit_opcode(Emitter *emitter, uint8_t rex, Opcode opcode)
+{
+    EMIT(emitter, rex);
+    if (opcode > UINT8_MAX)
+        EMIT(emitter, opcode >> 8);
+    EMIT(emitter, (uint8_t)opcode);
+}
+
+/* With a SIB byte and 32 bits of displacement, a form that has no special cases. */
 static void emit_memory(Emitter *emitter, uint8_t rex, Opcode opcode, int reg, Location memory)
 {
     bool has_base = memory.base != NO_GPR, has_index = memory.index != NO_GPR;
+    /* Shorter and faster than through GS, but an immediate would move the instruction's end. */
+    if (memory.segment == PREFIX_GS && !has_base && !has_index && opcode != OPCODE_STORE_IMMEDIATE) {
+        emit_opcode(emitter, rex | (reg >= R8) << 2, opcode);
+        EMIT(emitter, fields(0, reg, RM_RIP));
+        emit_distance(emitter, memory.displacement - SHARED_CODE);
+        return;
+    }
     if (memory.segment)
         EMIT(emitter, memory.segment);
     if (memory.narrow)
         EMIT(emitter, PREFIX_NARROW_ADDRESS);
-    EMIT(emitter, rex | (reg >= R8) << 2 | (memory.index >= R8) << 1 | (memory.base >= R8));
-    if (opcode > UINT8_MAX)
-        EMIT(emitter, opcode >> 8);
-    EMIT(emitter, (uint8_t)opcode, fields(has_base ? MOD_DISPLACEMENT32 : 0, reg, RM_SIB),
+    emit_opcode(emitter, rex | (reg >= R8) << 2 | (memory.index >= R8) << 1 | (memory.base >= R8), opcode);
+    EMIT(emitter, fields(has_base ? MOD_DISPLACEMENT32 : 0, reg, RM_SIB),
          fields(has_index ? __builtin_ctz(memory.scale) : 0,
                 has_index ? memory.index : SIB_NO_INDEX, has_base ? memory.base : SIB_NO_BASE));
     emit_u32(emitter, memory.displacement);
@@ -74,10 +92,7 @@ void emit_plain(Emitter *emitter, Opcode opcode, int reg, Location memory)
     emit_memory(emitter, REX, opcode, reg, memory);
 }
 
-static void emit_distance(Emitter *emitter, CodeOffset target)
-{
-    emit_u32(emitter, target - (emitter->at + sizeof(uint32_t)));
-}
+
 
 void emit_with_literal(Emitter *emitter, Opcode opcode, int reg, CodeOffset literal)
 {

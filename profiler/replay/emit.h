@@ -34,6 +34,7 @@ typedef enum {
     OPCODE_STORE = 0x89,
     OPCODE_LOAD = 0x8b,
     OPCODE_LEA = 0x8d,
+    OPCODE_POP = 0x8f,
     OPCODE_STORE_IMMEDIATE = 0xc7,
     OPCODE_GROUP5 = 0xff,
     OPCODE_LOAD_BYTE = 0x0fb6,

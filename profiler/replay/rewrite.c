@@ -52,11 +52,12 @@ static void emit_count(Emitter *hot, uint32_t number, ZydisAccessedFlagsMask liv
         emit_wide(hot, OPCODE_GROUP5, EXTENSION_INC, counter);
         return;
     }
-    emit_spill(hot, RAX, 0);
-    emit_wide(hot, OPCODE_LOAD, RAX, counter);
-    EMIT(hot, 0x48, 0x8d, 0x40, 0x01); /* lea 1(%rax), %rax */
-    emit_wide(hot, OPCODE_STORE, RAX, counter);
-    emit_reload(hot, RAX, 0);
+    /* The register that compilers use least, so the guest seldom waits for it. */
+    emit_spill(hot, R11, 0);
+    emit_wide(hot, OPCODE_LOAD, R11, counter);
+    EMIT(hot, 0x4d, 0x8d, 0x5b, 0x01); /* lea 1(%r11), %r11 */
+    emit_wide(hot, OPCODE_STORE, R11, counter);
+    emit_reload(hot, R11, 0);
 }
 
 /* Operands */
@@ -247,13 +248,18 @@ static void emit_link(const Rewriter *rewriter, JumpCondition condition, uint64_
 }
 
 /* The target is in RAX, and both it and RCX are spilled. */
-static void emit_lookup(const Rewriter *rewriter)
+static void emit_with_table_entry(Emitter *emitter, int extension, uint32_t table)
 {
-    Location slot = in_shared(lookup_slot(0, rewriter->traced));
+    Location slot = in_shared(table);
     slot.index = RCX;
     slot.scale = sizeof(uint64_t);
-    EMIT(rewriter->hot, 0x0f, 0xb7, 0xc8); /* movzwl %ax, %ecx */
-    emit_plain(rewriter->hot, OPCODE_GROUP5, EXTENSION_JMP, slot);
+    EMIT(emitter, 0x0f, 0xb7, 0xc8); /* movzwl %ax, %ecx */
+    emit_plain(emitter, OPCODE_GROUP5, extension, slot);
+}
+
+static void emit_lookup(Emitter *emitter, bool traced)
+{
+    emit_with_table_entry(emitter, EXTENSION_JMP, lookup_slot(0, traced));
 }
 
 CodeOffset rewrite_landing(CodeCache *cache, uint64_t target, CodeOffset next)
@@ -289,6 +295,39 @@ static void emit_push_return_address(const Rewriter *rewriter, uint64_t address)
     }
 }
 
+/* The return has left our address below the stack pointer, where later frames may show it. */
+static void emit_restore_return_address(Emitter *emitter)
+{
+    EMIT(emitter, 0x48, 0x89, 0x44, 0x24, 0xf8); /* mov %rax, -8(%rsp) */
+}
+
+void rewrite_unforeseen_return(CodeCache *cache)
+{
+    cache->unforeseen_return = cache->cold.at;
+    emit_restore_return_address(&cache->cold);
+    emit_lookup(&cache->cold, false);
+}
+
+/*
+ * A real call and a real return let the core predict the return. The call's own address goes into
+ * a table, and the guest's takes its place on the stack.
+ */
+static void emit_call_start(const Rewriter *rewriter, uint64_t next)
+{
+    Emitter *hot = rewriter->hot;
+    if (!rewriter->traced) {
+        EMIT(hot, 0xe8, 0, 0, 0, 0); /* call */
+        CodeOffset call_end = hot->at;
+        emit_restore_return_address(hot);
+        rewrite_landing(rewriter->cache, next, rewriter->cache->unforeseen_return);
+        emit_link(rewriter, JUMP_ALWAYS, next);
+        patch_jump(hot->code, call_end, hot->at);
+        emit_plain(hot, OPCODE_POP, 0,
+                   in_shared(SHARED_RETURNS + next % LOOKUP_ENTRIES * sizeof(uint64_t)));
+    }
+    emit_push_return_address(rewriter, next);
+}
+
 static void emit_load_target(Emitter *hot, const GuestInstruction *branch)
 {
     const ZydisDecodedOperand *operand = &branch->operands[0];
@@ -299,12 +338,20 @@ static void emit_load_target(Emitter *hot, const GuestInstruction *branch)
         emit_wide(hot, OPCODE_LOAD, RAX, address_of(hot, branch, operand));
 }
 
-static void emit_pop_target(Emitter *hot, const GuestInstruction *branch)
+static void emit_return(const Rewriter *rewriter, const GuestInstruction *branch)
 {
+    Emitter *hot = rewriter->hot;
+    bool pops_arguments = branch->info.operand_count_visible > 0;
     spill_pair(hot);
     EMIT(hot, 0x58); /* pop %rax */
-    if (branch->info.operand_count_visible > 0)
-        emit_wide(hot, OPCODE_LEA, RSP, at_register(RSP, branch->operands[0].imm.value.u));
+    if (pops_arguments)
+        emit_wide(hot, OPCODE_LEA, RSP, at_register(RSP, (int32_t)branch->operands[0].imm.value.u));
+    if (pops_arguments || rewriter->traced) {
+        emit_lookup(hot, rewriter->traced);
+        return;
+    }
+    emit_with_table_entry(hot, EXTENSION_PUSH, SHARED_RETURNS);
+    EMIT(hot, 0xc3); /* ret */
 }
 
 static void emit_conditional(const Rewriter *rewriter, const GuestInstruction *branch)
@@ -335,19 +382,18 @@ static void emit_last(const Rewriter *rewriter, const GuestInstruction *last, Bl
     case ENDS_IN_CALL:
     case ENDS_IN_JUMP:
         if (ending == ENDS_IN_CALL)
-            emit_push_return_address(rewriter, next);
+            emit_call_start(rewriter, next);
         emit_link(rewriter, JUMP_ALWAYS, guest_absolute_address(last, &last->operands[0]));
         break;
     case ENDS_IN_INDIRECT_CALL:
     case ENDS_IN_INDIRECT_JUMP:
         emit_load_target(rewriter->hot, last);
         if (ending == ENDS_IN_INDIRECT_CALL)
-            emit_push_return_address(rewriter, next);
-        emit_lookup(rewriter);
+            emit_call_start(rewriter, next);
+        emit_lookup(rewriter->hot, rewriter->traced);
         break;
     case ENDS_IN_RETURN:
-        emit_pop_target(rewriter->hot, last);
-        emit_lookup(rewriter);
+        emit_return(rewriter, last);
         break;
     case ENDS_IN_SYSTEM_CALL: {
         Exit exit = {.kind = EXIT_SYSTEM_CALL, .address = next, .traced = rewriter->traced};

@@ -9,7 +9,7 @@
 #include "profiler/replay/probe.h"
 
 #define MAX_BLOCKS ((SHARED_TRACE - SHARED_COUNTERS) / sizeof(uint64_t))
-#define TRACE_BYTES 0x1000000 /* the block that fills it may go a little further */
+#define TRACE_BYTES 0x800000 /* the block that fills it may go a little further */
 #define LOOKUP_ENTRIES 0x10000
 
 /* Where a direct branch goes, in the guest's terms. The translator gives the jump its target. */
@@ -40,6 +40,7 @@ typedef struct {
     Emitter hot, cold; /* the guest's usual path, and the rest */
     GArray *exits;     /* Exit, by number */
     GArray *links;     /* Link: jumps that have no target yet */
+CodeOffset unforeseen_return;
 } CodeCache;
 
 /* Returns where the block's code starts: with an instruction of at least JUMP_BYTES. */
@@ -56,3 +57,6 @@ CodeOffset rewrite_exit(CodeCache *cache, Exit exit);
 uint32_t lookup_slot(uint64_t target, bool traced);
 CodeOffset rewrite_landing(CodeCache *cache, uint64_t target, CodeOffset next);
 CodeOffset rewrite_end_of_landings(CodeCache *cache, bool traced);
+
+/* Sets `unforeseen_return`, where a return goes whose call is not in the table at SHARED_RETURNS. */
+void rewrite_unforeseen_return(CodeCache *cache);

@@ -39,6 +39,13 @@ static uint64_t in_sandbox(CodeOffset offset)
     return SANDBOX_SHARED + SHARED_CODE + offset;
 }
 
+static void fill_table(Translator *translator, uint32_t offset, CodeOffset target)
+{
+    uint64_t *table = sandbox_shared(translator->sandbox, offset);
+    for (size_t i = 0; i < LOOKUP_ENTRIES; i++)
+        table[i] = in_sandbox(target);
+}
+
 static void flush(Translator *translator)
 {
     uint8_t *code = sandbox_shared(translator->sandbox, SHARED_CODE);
@@ -49,12 +56,9 @@ static void flush(Translator *translator)
     g_array_set_size(translator->accesses, 0);
     g_byte_array_set_size(translator->original, 0);
     g_hash_table_remove_all(translator->nearby);
-    for (int traced = 0; traced < 2; traced++) {
-        uint64_t not_found = in_sandbox(rewrite_end_of_landings(&translator->cache, traced));
-        uint64_t *table = sandbox_shared(translator->sandbox, lookup_slot(0, traced));
-        for (size_t i = 0; i < LOOKUP_ENTRIES; i++)
-            table[i] = not_found;
-    }
+    for (int traced = 0; traced < 2; traced++)
+        fill_table(translator, lookup_slot(0, traced), rewrite_end_of_landings(&translator->cache, traced));
+    rewrite_unforeseen_return(&translator->cache);
 }
 
 Translator *translator_new(Sandbox *sandbox)
@@ -115,6 +119,7 @@ void translator_start(Translator *translator, GuestMemory *memory)
         keep = !is_stale(translator, block_at(translator, i));
     if (!keep)
         flush(translator);
+    fill_table(translator, SHARED_RETURNS, translator->cache.unforeseen_return);
 }
 
 bool translator_ran_stale_code(const Translator *translator)
@@ -298,7 +303,7 @@ static bool translate_block(Translator *translator, Successor place, bool traced
     keep_block(translator, rewrite_block(cache, decoded, translator->blocks->len, traced, NULL),
                traced, place.indirectly);
 
-    if (decoded->ending == ENDS_IN_CALL || decoded->ending == ENDS_IN_INDIRECT_CALL)
+    if (traced && (decoded->ending == ENDS_IN_CALL || decoded->ending == ENDS_IN_INDIRECT_CALL))
         g_array_append_vals(queue, &(Successor){place.address + decoded->size, true}, 1);
     for (guint i = first_link; i < cache->links->len; i++)
         g_array_append_vals(queue, &(Successor){g_array_index(cache->links, Link, i).target, false},

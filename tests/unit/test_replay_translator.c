@@ -136,7 +136,7 @@ START_TEST(an_evex_operand_keeps_its_address)
     uint8_t code[1024];
     g_autoptr(GArray) exits = g_array_new(FALSE, FALSE, sizeof(Exit));
     g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(Link));
-    CodeCache cache = {{code, 0}, {code, sizeof code / 2}, exits, links};
+    CodeCache cache = {{code, 0}, {code, sizeof code / 2}, exits, links, 0};
     rewrite_block(&cache, &block, 0, false, NULL);
 
     ZydisDecoder decoder;
