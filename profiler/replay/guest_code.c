@@ -128,9 +128,8 @@ static ZydisAccessedFlagsMask overwritten_flags(ZydisMnemonic mnemonic)
     }
 }
 
-static void find_live_flags(GuestBlock *block)
+static void find_live_flags(GuestBlock *block, ZydisAccessedFlagsMask live)
 {
-    ZydisAccessedFlagsMask live = STATUS_FLAGS;
     for (unsigned i = block->count; i-- > 0;) {
         GuestInstruction *instruction = &block->instructions[i];
         live &= ~overwritten_flags(instruction->info.mnemonic);
@@ -158,8 +157,31 @@ bool guest_block_decode(GuestBlock *block)
         block->size += next->info.length;
         block->count++;
     }
-    find_live_flags(block);
+    find_live_flags(block, STATUS_FLAGS);
     return block->count > 0;
+}
+
+uint64_t guest_block_successor(const GuestBlock *block)
+{
+    const GuestInstruction *last = &block->instructions[block->count - 1];
+    bool direct = block->ending == ENDS_IN_JUMP || block->ending == ENDS_IN_CALL;
+    return direct ? guest_absolute_address(last, &last->operands[0]) : 0;
+}
+
+void guest_block_look_ahead(GuestBlock *block, const uint8_t *bytes, size_t size)
+{
+    ZydisDecoder decoder = new_decoder();
+    ZydisDecodedInstruction info;
+    for (size_t at = 0;
+         ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at, &info)) &&
+         info.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE && info.mnemonic != ZYDIS_MNEMONIC_SYSCALL &&
+         !(info.cpu_flags && info.cpu_flags->tested & STATUS_FLAGS);
+         at += info.length) {
+        if (overwritten_flags(info.mnemonic) == STATUS_FLAGS) {
+            find_live_flags(block, 0);
+            return;
+        }
+    }
 }
 
 bool guest_code_repeats(const uint8_t *bytes, size_t size)

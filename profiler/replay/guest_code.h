@@ -42,6 +42,12 @@ typedef struct {
  */
 bool guest_block_decode(GuestBlock *block);
 
+/* Where a block that ends in a direct jump or call goes on, or 0. */
+uint64_t guest_block_successor(const GuestBlock *block);
+
+/* Given the code at that successor, works out anew which flags are live. */
+void guest_block_look_ahead(GuestBlock *block, const uint8_t *bytes, size_t size);
+
 /* Whether the bytes start with an instruction that a `rep` prefix repeats. */
 bool guest_code_repeats(const uint8_t *bytes, size_t size);
 

@@ -10,6 +10,9 @@
 
 /* Closer checkpoints would cost more than the code between them. */
 #define MIN_SPACING_NS (NS_PER_MS / 2)
+/* While all match exactly, one in so many is enough, except near the window's end. */
+#define THINNING 3
+#define DENSE_END 6
 #define REPEAT_SEARCH 8 /* neighbours on each side that a checkpoint is compared with */
 
 /* How many checkpoints are looked for at a time. Their probes slow the guest down. */
@@ -173,11 +176,20 @@ static bool is_repeated(const ReplayRequest *request, size_t index)
     return false;
 }
 
+static bool can_skip_next(const Matcher *matcher)
+{
+    bool flawless = matcher->tally.judged == matcher->anchors->len - 1;
+    return flawless && !expects_spoiled_words(matcher) && matcher->anchors->len > THINNING &&
+           matcher->next % THINNING != 0 && matcher->next + DENSE_END < matcher->candidates->len;
+}
+
 static void look_ahead(Matcher *matcher)
 {
     for (; matcher->next < matcher->candidates->len; matcher->next++) {
         const Candidate *candidate = &g_array_index(matcher->candidates, Candidate, matcher->next);
         const Checkpoint *checkpoint = &matcher->request->checkpoints[candidate->index];
+        if (can_skip_next(matcher))
+            continue;
         if (!has_room_for(matcher, checkpoint->registers.value[X86_IP]))
             return;
         Watch *watch = watch_new(matcher->guest, checkpoint,

@@ -9,6 +9,7 @@
 #define FLUSH_BYTES (12U << 20)
 /* A trip to the sandbox and back costs as much as ten translations, so translate ahead. */
 #define BATCH_BLOCKS 32
+#define LOOK_AHEAD_BYTES 64
 #define NO_BLOCK UINT32_MAX
 
 struct Translator {
@@ -279,6 +280,16 @@ static void keep_block(Translator *translator, CodeOffset entry, bool traced, bo
                         GUINT_TO_POINTER(translator->blocks->len));
 }
 
+/* Counting is cheaper where no flag is live, and the next block often overwrites them all. */
+static void look_ahead(const Translator *translator, GuestBlock *block)
+{
+    uint64_t next = guest_block_successor(block);
+    uint8_t bytes[LOOK_AHEAD_BYTES];
+    if (next && block->instructions[0].live_flags)
+        guest_block_look_ahead(block, bytes,
+                               guest_memory_read(translator->memory, next, bytes, sizeof bytes));
+}
+
 /* False if it is there already, or cannot be translated. Adds its successors to the queue. */
 static bool translate_block(Translator *translator, Successor place, bool traced, GArray *queue)
 {
@@ -291,6 +302,8 @@ static bool translate_block(Translator *translator, Successor place, bool traced
         guest_memory_read(translator->memory, place.address, decoded->bytes, MAX_BLOCK_BYTES);
     if (!guest_block_decode(decoded))
         return false;
+
+    look_ahead(translator, decoded);
 
     const Link *closing = closing_link(cache);
     if (place.indirectly) {

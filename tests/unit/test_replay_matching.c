@@ -114,7 +114,7 @@ START_TEST(the_stretch_ends_where_the_thread_went_elsewhere)
 START_TEST(code_that_only_the_thread_ran_is_not_spanned)
 {
     g_autoptr(Loop) loop = run_loop(counting, 0, true);
-    const size_t in_handler = CHECKPOINTS / 4;
+    const size_t in_handler = 2;
     g_array_index(loop->checkpoints, Checkpoint, in_handler).registers.value[X86_IP] += 0x800;
     g_autoptr(ReplayResult) result = loop_replay(loop);
     loop_assert_counted(loop, result, IDLE_INSTRUCTIONS + 1);
