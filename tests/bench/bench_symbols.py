@@ -17,7 +17,7 @@ from harness import IPCPROF, SCRATCH, WORKLOADS, build, report, show
 PYTHON = Path("/usr/bin/python3").resolve()
 PYTHON_JOB = [PYTHON, WORKLOADS / "binaries/mixed_job.py"]
 ROUNDS = 5
-PERF_LIMIT_SECONDS = 25
+PERF_LIMIT_SECONDS = 30
 PERF_RECORD = ["perf", "record", "-q", "-N", "-e", "task-clock"]
 
 
@@ -32,29 +32,34 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
 
 
-def peak_megabytes_of_children(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    texts = [Path(f"/proc/{child}/status").read_text() for child in children]
-    return sum(int(size) for text in texts for size in re.findall(r"VmHWM:\s*(\d+)", text)) / 1024
+def peak_kilobytes_below(pid):
+    """Summed over all descendants."""
+    total = 0
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            peaks = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text())
+            total += sum(map(int, peaks)) + peak_kilobytes_below(child)
+    return total
 
 
 def run(*command, stdin=os.devnull, limit=None):
-    """Wall time and peak memory. A run that is stopped is also charged for its helper programs."""
+    """Through GNU time, since the peak memory of our own child would start at ours."""
+    peak = SCRATCH / "peak"
     with open(stdin, "rb") as source:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdin=source, stdout=subprocess.DEVNULL,
-                                   stderr=subprocess.DEVNULL, start_new_session=True)
+        process = subprocess.Popen(["time", "-f", "%M", "-o", peak, *command], stdin=source,
+                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                                   start_new_session=True)
     ending = os.pidfd_open(process.pid)
     cut = not select.select([ending], [], [], limit)[0]
     seconds = time.perf_counter() - start
     os.close(ending)
-    helpers = peak_megabytes_of_children(process.pid) if cut else 0
     if cut:
+        kilobytes = peak_kilobytes_below(process.pid)
         os.killpg(process.pid, signal.SIGKILL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode and not cut:
+    if process.wait() != 0 and not cut:
         raise SystemExit(f"{command} failed")
-    return Cost(seconds, usage.ru_maxrss / 1024 + helpers, cut)
+    return Cost(seconds, (kilobytes if cut else int(peak.read_text())) / 1024, cut)
 
 
 def race(*runs, rounds=ROUNDS):
