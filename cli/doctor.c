@@ -20,7 +20,7 @@ static gboolean measure;
 static const GOptionEntry own_options[] = {
     {"measure", 0, 0, G_OPTION_ARG_NONE, &measure,
      "Measure the clock, FLOP/s, bandwidth and latency, and keep them for reports", NULL},
-    {NULL},
+    G_OPTION_ENTRY_NULL,
 };
 
 /* Lines after the first are remedies. They are not wrapped, so that commands can be copied. */
@@ -144,7 +144,7 @@ static void check_limits(uint64_t files_per_thread)
 static bool check_methods(const Target *target)
 {
     static const char *const gives[METHOD_COUNT] = {
-        [METHOD_COUNTERS] = "CPI, stalls and misses are measured",
+        [METHOD_COUNTERS] = "CPI is measured, and stalls and misses as far as the events go",
         [METHOD_REPLAY] = "instructions are counted in short windows, and stalls are estimated",
         [METHOD_TIMER] = "time per function and line, without CPI",
     };

@@ -97,10 +97,7 @@ static bool choose_method(Recording *recording, GError **error)
     g_autoptr(GError) no_counters = NULL;
     if (open_sampler(recording, METHOD_COUNTERS, NULL, &no_counters))
         return true;
-    if (no_counters->code != ERROR_UNSUPPORTED) {
-        g_propagate_error(error, g_steal_pointer(&no_counters));
-        return false;
-    }
+    /* Whatever the cause: counters also need more files. What stops all sampling is met again. */
     return open_without_counters(recording, no_counters->message, error);
 }
 

@@ -195,7 +195,21 @@ static const FamilyEvent gracemont_events[] = {
     {0},
 };
 
+/* Beside Meteor Lake's big cores, the misses must be of the same cache as theirs. */
 static const FamilyEvent crestmont_events[] = {
+    {"cycles",                             ROLE_CYCLES,          .config = 0x003c, .precise = 2},
+    {"instructions",                       ROLE_INSTRUCTIONS,    .config = 0x00c0, .precise = 3},
+    {"mem_load_uops_misc_retired.local_dram", ROLE_CACHE_MISSES, .config = 0x02d4, .precise = 2},
+    {"br_misp_retired.all_branches",       ROLE_BRANCH_MISSES,   .config = 0x00c5, .precise = 2},
+    {"mem_bound_stalls_load.all",          ROLE_LOAD_CYCLES,     .config = 0x7f34},
+    {"topdown_be_bound.all",               ROLE_BACKEND_SLOTS,   .config = 0x0074},
+    {"topdown_fe_bound.all",               ROLE_FRONTEND_SLOTS,  .config = 0x0071},
+    {"topdown_retiring.all",               ROLE_RETIRED_OPS,     .config = 0x0072},
+    {"topdown_bad_speculation.all",        ROLE_BAD_SLOTS,       .config = 0x0073},
+    {0},
+};
+
+static const FamilyEvent sierra_forest_events[] = {
     {"cycles",                             ROLE_CYCLES,          .config = 0x003c, .precise = 2},
     {"instructions",                       ROLE_INSTRUCTIONS,    .config = 0x00c0, .precise = 3},
     {"mem_load_uops_retired.l2_miss",      ROLE_CACHE_MISSES,    .config = 0x80d1, .precise = 2},
@@ -240,9 +254,8 @@ static const ModelRange golden_cove_models[] = {
 static const ModelRange gracemont_models[] = {
     SMALL(0x97), SMALL(0x9a), SMALL(0xb7), SMALL(0xba), SMALL(0xbf), MODEL(0xbe), {0},
 };
-static const ModelRange crestmont_models[] = {
-    SMALL(0xaa), SMALL(0xac), SMALL(0xb5), MODEL(0xaf), MODEL(0xb6), {0},
-};
+static const ModelRange crestmont_models[] = {SMALL(0xaa), SMALL(0xac), SMALL(0xb5), {0}};
+static const ModelRange sierra_forest_models[] = {MODEL(0xaf), MODEL(0xb6), {0}};
 
 /* clang-format on */
 
@@ -290,10 +303,18 @@ const Family intel_families[] = {
         .formulas = small_core,
     },
     {
-        .type = {"crestmont", "Crestmont", "L2", 6},
+        .type = {"crestmont", "Crestmont", "L3", 6},
         .vendor = VENDOR_INTEL,
         .models = crestmont_models,
         .events = crestmont_events,
+        .free_counters = 7,
+        .formulas = small_core,
+    },
+    {
+        .type = {"sierra-forest", "Crestmont", "L2", 6},
+        .vendor = VENDOR_INTEL,
+        .models = sierra_forest_models,
+        .events = sierra_forest_events,
         .free_counters = 7,
         .formulas = small_core,
     },

@@ -40,9 +40,9 @@ class Threaded(TestCase):
         self.assertEqual(target.stdout.readline(), b"ready\n")
         return target
 
-    def attach(self, target, *arguments, **options):
-        profiler = self.start(IPCPROF, "--method", "timer", "--format", "json", "-p", target.pid,
-                              *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+    def attach(self, *arguments, **options):
+        profiler = self.start(IPCPROF, "--method", "timer", "--format", "json", *arguments,
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
         wait_for(lambda: is_collecting(profiler), "ipcprof to attach")
         return profiler
 
@@ -55,7 +55,7 @@ class Threaded(TestCase):
 class ManyThreads(Threaded):
     def check_all_are_sampled(self, count, **options):
         target = self.start_threads(count, 1)
-        profiler = self.attach(target, "--by", "thread", "-F", 5000, **options)
+        profiler = self.attach("-p", target.pid, "--by", "thread", "-F", 5000, **options)
         target.stdin.close()
         table = self.report_of(profiler)
         self.assertGreater(table["cpu_seconds"], count * 0.001 * 0.9)
@@ -71,6 +71,15 @@ class ManyThreads(Threaded):
     def test_2000_threads(self):
         self.check_all_are_sampled(2000)
 
+    def test_only_the_named_thread_is_sampled(self):
+        target = self.start_threads(3, 50)
+        chosen = next(int(task.name) for task in Path(f"/proc/{target.pid}/task").iterdir()
+                      if int(task.name) != target.pid)
+        profiler = self.attach("--by", "thread", "-t", chosen)
+        target.stdin.close()
+        table = self.report_of(profiler)
+        self.assertEqual([thread["tid"] for thread in table["rows"]], [chosen])
+
     def test_a_hard_limit_is_named(self):
         target = self.start_threads(500, 0)
         done = ipcprof("-p", target.pid, status=1, **limit(resource.RLIMIT_NOFILE, 256, 256))
@@ -83,7 +92,7 @@ class Loss(Threaded):
         if int(os.uname().release.split(".")[0]) < 6:
             self.skipTest("before Linux 6.0 a loss at the very end leaves no trace")
         target = self.start_threads(1, 1000)
-        profiler = self.attach(target, "-g", "-F", 5000)
+        profiler = self.attach("-p", target.pid, "-g", "-F", 5000)
         profiler.send_signal(signal.SIGSTOP)
         os.waitpid(profiler.pid, os.WUNTRACED)
         target.stdin.close()

@@ -110,6 +110,7 @@ static const FakeEventModel gracemont[] = {
 static const FakeEventModel crestmont[] = {
     EVENT(0x0072, NULL, PER_SLOT,  RETIRING),
     EVENT(0x7f34, NULL, PER_CYCLE, MEMORY(1)),
+    EVENT(0x02d4, NULL, PER_CYCLE, CACHE_MISSES),
     {0},
 };
 
@@ -188,7 +189,8 @@ const FakeCpu fake_cpus[] = {
     {"ice-lake",    INTEL, 6,    0x6a, 5, 9, "icx", {intel, with_slots, ice_lake}},
     {"golden-cove", INTEL, 6,    0x8f, 6, 9, "spr", {intel, with_slots, golden_cove}},
     {"gracemont",   INTEL, 6,    0xbe, 5, 7, NULL,  {intel, small_core, gracemont}},
-    {"crestmont",   INTEL, 6,    0xaf, 6, 9, NULL,  {intel, small_core, crestmont}},
+    {"crestmont",   INTEL, 6,    0xaa, 6, 9, NULL,  {intel, small_core, crestmont}},
+    {"sierra-forest", INTEL, 6,  0xaf, 6, 9, NULL,  {intel, small_core, crestmont}},
     {"zen2",        AMD,   0x17, 0x31, 6, 5, "amd64_fam17h_zen2", {zen, before_zen4, zen2}},
     {"zen3",        AMD,   0x19, 0x01, 6, 5, "amd64_fam19h_zen3", {zen, before_zen4, zen3}},
     {"zen4",        AMD,   0x19, 0x11, 6, 5, "amd64_fam19h_zen4", {zen, zen4}},
@@ -294,8 +296,10 @@ FakeKernel *fake_machine(const FakeCpu *cpu, double own_slots)
         describe_x86(fake, cpu->vendor, cpu->group, cpu->model);
     else
         describe_arm(fake, cpu);
+    /* This family exists only beside big cores, which are then offline. */
+    const char *x86_pmu = g_str_equal(cpu->family, "crestmont") ? "cpu_atom" : "cpu";
     fake_kernel_add_pmu(fake, &(FakePmu){
-                                  .name = cpu->vendor ? "cpu" : ARM_PMU,
+                                  .name = cpu->vendor ? x86_pmu : ARM_PMU,
                                   .type = cpu->vendor ? PERF_TYPE_RAW : SECOND_PMU_TYPE,
                                   .last_cpu = 1,
                                   .counters = cpu->counters,

@@ -75,6 +75,15 @@ START_TEST(tables_have_the_shape_that_plans_expect)
     }
 }
 
+START_TEST(both_cores_of_a_hybrid_cpu_count_misses_of_one_cache)
+{
+    for (unsigned model = 0; model <= 0xff; model++) {
+        CpuId cpu = {VENDOR_INTEL, 6, model};
+        ck_assert_str_eq(family_of(cpu, "cpu_core")->type.cache_level,
+                         family_of(cpu, "cpu_atom")->type.cache_level);
+    }
+}
+
 static void check_shares(const TopDown *split)
 {
     const double rounding = 1e-9;
@@ -109,5 +118,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, codes_agree_with_libpfm4);
     tcase_add_test(tests, tables_have_the_shape_that_plans_expect);
+    tcase_add_test(tests, both_cores_of_a_hybrid_cpu_count_misses_of_one_cache);
     tcase_add_test(tests, no_counts_give_a_share_above_all_cycles);
 }
