@@ -100,6 +100,12 @@ bool collection_finish(Collection *collection, GError **error)
     return saved;
 }
 
+void collection_abandon(Collection *collection)
+{
+    g_clear_pointer(&collection->recording, recording_free);
+    target_finish(collection->target);
+}
+
 void collection_free(Collection *collection)
 {
     if (!collection)

@@ -26,5 +26,8 @@ void collection_wait(Collection *collection);
 /* Completes the profile and ends a launched command. Fails only if saving did. */
 bool collection_finish(Collection *collection, GError **error);
 
+/* Ends a launched command too, but does not wait to complete a profile that nobody will read. */
+void collection_abandon(Collection *collection);
+
 void collection_free(Collection *collection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collection, collection_free)

@@ -65,7 +65,10 @@ static int run_screen(const Options *options, Output *output, GError **error)
     /* A run that ends by itself takes the screen away, so its result must stay behind. */
     bool wants_report = options->output || recording_ended(collection->recording);
     g_autoptr(GError) save_error = NULL;
-    collection_finish(collection, &save_error);
+    if (wants_report || options->recording.save_path)
+        collection_finish(collection, &save_error);
+    else
+        collection_abandon(collection);
     g_clear_pointer(&kept, command_output_free);
     return conclude(options, collection, shown && wants_report ? output : NULL, save_error, error);
 }

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
 
 from harness import wait_for
@@ -14,7 +15,7 @@ RELEASE = 3
 
 class Terminal:
     def __init__(self, folder, width=80, height=24):
-        self.socket = Path(folder) / "tmux"
+        self.socket = Path(tempfile.mkdtemp(dir=folder)) / "tmux"
         environment = {name: value for name, value in os.environ.items()
                        if name not in ("TMUX", "NO_COLOR", "ENV")}
         environment.update(LC_ALL="C.UTF-8", PS1=PROMPT)

@@ -55,6 +55,10 @@ def counted():
     return path
 
 
+def has_ended(descriptor):
+    return bool(select.select([descriptor], [], [], 0)[0])
+
+
 def end_process(descriptor):
     with contextlib.suppress(ProcessLookupError):
         signal.pidfd_send_signal(descriptor, signal.SIGKILL)
@@ -297,8 +301,11 @@ class Live(ScreenTest):
         terminal = self.open("--method", "replay", "--", build(SOURCE))
         terminal.wait(r"replay.*\n [\d.]+ s  [\d.]+ GHz  verified \d+%  "
                       r"pauses \d+ ms, max [\d.]+ ms  own CPU \d+%")
+        command = os.pidfd_open(int(terminal.wait(r"pid (\d+)")[1]))
+        self.addCleanup(end_process, command)
         terminal.press("q")
         self.assertRestored(0)
+        self.assertTrue(has_ended(command))
 
     def test_a_command_s_output_is_shown_and_then_printed(self):
         terminal = self.open("--method", "timer", "--", build(SOURCE))
@@ -352,9 +359,11 @@ class Terminals(ScreenTest):
         self.assertIn("needs a terminal", ipcprof("view", saved(), status=1).stderr)
 
     def test_quitting_restores_the_terminal_and_spares_the_target(self):
-        self.attach().press("q")
-        self.assertRestored(0)
-        self.assertIsNone(self.target.poll())
+        for key in ("q", "C-c"):
+            self.attach().press(key)
+            self.assertRestored(0)
+            self.assertIsNone(self.target.poll())
+            self.target.kill()
 
     def test_signals_restore_the_terminal(self):
         terminal = self.open("--version", prefix="ulimit -c 0; ")
@@ -390,4 +399,4 @@ class Terminals(ScreenTest):
         job = os.pidfd_open(terminal.job())
         self.addCleanup(end_process, job)
         terminal.close()
-        wait_for(lambda: select.select([job], [], [], 0)[0], "ipcprof to end")
+        wait_for(lambda: has_ended(job), "ipcprof to end")

@@ -19,7 +19,8 @@ KEEP void long_function()
     __asm__ volatile(".rept 1000\npause\n.endr");
 }
 
-namespace shapes {
+namespace shapes
+{
 KEEP int area(int side)
 {
     return side * side;

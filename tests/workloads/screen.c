@@ -34,13 +34,13 @@ KEEP static void heavy_work(void)
 }
 
 /* The offsets keep the compiler from merging the functions. */
-#define WORK(name, offset)                    \
-    KEEP static void name(void)               \
-    {                                         \
-        uint64_t value = sink;                \
-        for (int i = 0; i < ROUNDS; i++)      \
+#define WORK(name, offset)                      \
+    KEEP static void name(void)                 \
+    {                                           \
+        uint64_t value = sink;                  \
+        for (int i = 0; i < ROUNDS; i++)        \
             value = scramble(value + (offset)); \
-        sink = value;                         \
+        sink = value;                           \
     }
 
 WORK(light_work, 1)
