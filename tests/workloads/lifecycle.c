@@ -206,8 +206,8 @@ static void run_passing_copy(const char *library, const char *folder, long seria
 
 static void *steady_worker(void *unused)
 {
-    for (;; usleep(900 * 1000))
-        old_work(40);
+    for (;; sleep(3))
+        old_work(200);
     return unused;
 }
 

@@ -12,12 +12,15 @@ static inline long thread_microseconds(void)
     return used.tv_sec * 1000000 + used.tv_nsec / 1000;
 }
 
-/* Each names itself in its assembly, so that the compiler cannot merge them. */
-#define BURNER(name)                                                 \
-    __attribute__((noinline)) void name(long milliseconds)           \
-    {                                                                \
-        long end = thread_microseconds() + milliseconds * 1000;      \
-        while (thread_microseconds() < end)                          \
-            for (unsigned long i = 0, x = 1; i < 50000; i++, x *= x) \
-                __asm__ volatile("/* " #name " */" : "+r"(x));       \
+/*
+ * Each names itself in its assembly, so that the compiler cannot merge them. `x` never repeats, so
+ * that replay can follow their progress.
+ */
+#define BURNER(name)                                            \
+    __attribute__((noinline)) void name(long milliseconds)      \
+    {                                                           \
+        long end = thread_microseconds() + milliseconds * 1000; \
+        for (unsigned long x = 1; thread_microseconds() < end;) \
+            for (int i = 0; i < 50000; i++, x *= 1000003)       \
+                __asm__ volatile("/* " #name " */" : "+r"(x));  \
     }
