@@ -6,6 +6,7 @@
 #define HOT_SHARE 0.001
 /* A module's troubles are worth a warning from this share of the samples up. */
 #define WARNING_SHARE 0.01
+#define MAX_DECODING_THREADS 8U
 
 static uint64_t total_samples(const Profile *profile)
 {
@@ -122,6 +123,21 @@ void resolve_names(Profile *profile)
     name_sites(profile, true);
     if (sought)
         collect_warnings(profile);
+}
+
+static void decode(gpointer function, G_GNUC_UNUSED gpointer unused)
+{
+    function_flow(function);
+}
+
+void resolve_flows(Profile *profile)
+{
+    gint threads = (gint)MIN(g_get_num_processors(), MAX_DECODING_THREADS);
+    GThreadPool *pool = g_thread_pool_new(decode, NULL, threads, FALSE, NULL);
+    PROFILE_LOCK(profile);
+    for (guint i = 0; i < profile->functions->len; i++)
+        g_thread_pool_push(pool, profile->functions->pdata[i], NULL);
+    g_thread_pool_free(pool, FALSE, TRUE);
 }
 
 /* By function index. The lock must be held. */

@@ -15,6 +15,9 @@ typedef struct {
 /* Gives every site its function, and functions with samples their code. Quick. */
 void resolve_names(Profile *profile);
 
+/* Decodes that code on several cores, which an analysis would do on one. For a finished profile. */
+void resolve_flows(Profile *profile);
+
 /*
  * Gives lines to functions that have samples or are callers, hottest first, and source text to the
  * hot ones. Returns early once `*cancelled` is set. A NULL `cancelled` marks the last call, which
