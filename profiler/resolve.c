@@ -113,16 +113,21 @@ static bool name_sites(Profile *profile, bool kernel)
     return sites->len > 0;
 }
 
-void resolve_names(Profile *profile)
+static void resolve_user_code(Profile *profile)
 {
     bool sought = name_sites(profile, false);
     g_autoptr(GPtrArray) functions = take_functions_without_code(profile);
     for (guint i = 0; i < functions->len; i++)
         copy_code(profile, functions->pdata[i]);
-    /* Last, since its list of names may still be on its way. It offers no code. */
-    name_sites(profile, true);
     if (sought)
         collect_warnings(profile);
+}
+
+void resolve_names(Profile *profile)
+{
+    resolve_user_code(profile);
+    /* Last, since its list of names may still be on its way. It offers no code. */
+    name_sites(profile, true);
 }
 
 static void decode(gpointer function, G_GNUC_UNUSED gpointer unused)
@@ -132,6 +137,7 @@ static void decode(gpointer function, G_GNUC_UNUSED gpointer unused)
 
 void resolve_flows(Profile *profile)
 {
+    resolve_user_code(profile);
     gint threads = (gint)MIN(g_get_num_processors(), MAX_DECODING_THREADS);
     GThreadPool *pool = g_thread_pool_new(decode, NULL, threads, FALSE, NULL);
     PROFILE_LOCK(profile);

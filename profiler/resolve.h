@@ -15,7 +15,10 @@ typedef struct {
 /* Gives every site its function, and functions with samples their code. Quick. */
 void resolve_names(Profile *profile);
 
-/* Decodes that code on several cores, which an analysis would do on one. For a finished profile. */
+/*
+ * For a profile that has all its samples: decodes their functions on several cores, which an
+ * analysis would do on one. Called before resolve_names(), it also hides the wait for kernel names.
+ */
 void resolve_flows(Profile *profile);
 
 /*
