@@ -287,10 +287,11 @@ static void mark_complete(const Recording *recording)
 
 bool recording_finish(Recording *recording, ProgressFn progress, GError **error)
 {
+    bool cut_short = !recording_ended(recording);
     stop_collecting(recording);
     stop_job(recording, JOB_CLOCK);
     if (recording->replayer)
-        replayer_finish(recording->replayer, progress);
+        replayer_finish(recording->replayer, cut_short, progress);
     stop_job(recording, JOB_NAMES);
     find_names(recording);
     stop_job(recording, JOB_LINES);

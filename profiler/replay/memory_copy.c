@@ -9,7 +9,7 @@
 
 /* Each mask has a bit per page. */
 typedef struct {
-    uint16_t known, copied, final;
+    uint16_t copied, final;
     uint8_t *bytes; /* NULL until a page is copied */
 } Chunk;
 
@@ -142,7 +142,6 @@ static bool take_run(MemoryCopy *copy, const LiveMemory *from, const MapsEntry *
     bool needed = needs_copy(mapping, run->state);
     if (run->state == PAGE_SWAPPED || (needed && !copy_run(copy, from, run, pass)))
         return false;
-    chunk->known |= mask;
     chunk->copied = needed ? chunk->copied | mask : chunk->copied & ~mask;
     chunk->final |= pass == COPY_FINAL ? mask : 0;
     return true;
@@ -212,17 +211,18 @@ void memory_copy_put(MemoryCopy *copy, uint64_t address, const void *page)
         memcpy(place, page, SNAPSHOT_PAGE);
         chunk->copied |= page_mask(address, 1);
     }
-    chunk->known |= place || !page ? page_mask(address, 1) : 0;
+    chunk->final |= place || !page ? page_mask(address, 1) : 0;
 }
 
 Held memory_copy_get(const MemoryCopy *copy, uint64_t address, void *page)
 {
     const Chunk *chunk = g_hash_table_lookup(copy->chunks, GSIZE_TO_POINTER(address / COPY_CHUNK));
     uint16_t mask = page_mask(address, 1);
-    if (!chunk || !(chunk->known & mask))
+    if (!chunk)
         return HELD_NOT;
+    /* A page that was absent before the pause may have been filled by then. */
     if (!(chunk->copied & mask))
-        return HELD_UNTOUCHED;
+        return chunk->final & mask ? HELD_UNTOUCHED : HELD_NOT;
     memcpy(page, chunk->bytes + address % COPY_CHUNK, SNAPSHOT_PAGE);
     return HELD_COPY;
 }

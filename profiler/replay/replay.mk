@@ -20,7 +20,9 @@ $(BUILD)/$(SANDBOX)/image.o: $(SANDBOX)/image.S $(BUILD)/$(SANDBOX)/executable
 
 $(LIBRARY): $(BUILD)/$(SANDBOX)/image.o
 
-$(BUILD)/tests/bench/replay_windows: %: %.o $(LIBRARY)
+test-e2e: $(BUILD)/tests/workloads/take_snapshots
+
+$(BUILD)/tests/bench/replay_windows $(BUILD)/tests/workloads/take_snapshots: %: %.o $(LIBRARY)
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 else

@@ -48,13 +48,6 @@ struct Replayer {
 #define REPLAYER_LOCK(replayer) \
     g_autoptr(GMutexLocker) replayer_locker G_GNUC_UNUSED = g_mutex_locker_new(&(replayer)->lock)
 
-static uint64_t thread_cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
-}
-
 /* These two need the profile's lock as well. */
 static void update_summary(Replayer *replayer, bool final)
 {
@@ -138,24 +131,24 @@ static void capture_window(Replayer *replayer, const Choice *choice)
     g_mutex_unlock(&replayer->lock);
 
     placement_move(&placement, profile_now_ns());
-    uint64_t start_ns = thread_cpu_ns();
+    uint64_t start_ns = profile_thread_cpu_ns();
     CaptureRequest request = {choice->pid, choice->tid, replayer->descendant,
                               replayer->max_pause_ns, choice->thorough};
     g_auto(Capture) capture = capture_thread(&request);
     PauseCost cost = capture.cost;
 
     g_mutex_lock(&replayer->lock);
+    setbacks_add_capture(&replayer->setbacks, &capture);
     if (capture.outcome == PAUSE_DONE) {
         replayer->attempts++;
         replayer->held_bytes += capture.bytes;
         attempt_start(attempt, &capture);
     } else {
         g_ptr_array_remove(replayer->open, attempt);
-        setbacks_add_capture(&replayer->setbacks, &capture);
         schedule_note_miss(replayer->schedule, choice, capture.outcome == PAUSE_REFUSED,
                            profile_now_ns());
     }
-    note_pause(replayer, choice, &cost, thread_cpu_ns() - start_ns);
+    note_pause(replayer, choice, &cost, profile_thread_cpu_ns() - start_ns);
 }
 
 static bool choose_window(Replayer *replayer, Choice *choice)
@@ -293,11 +286,11 @@ static void end_worker(Replayer *replayer)
     g_clear_pointer(&replayer->worker, g_thread_join);
 }
 
-static void await_windows(Replayer *replayer, ProgressFn progress)
+static void await_windows(Replayer *replayer, bool hurry, ProgressFn progress)
 {
     REPLAYER_LOCK(replayer);
     close_complete(replayer, UINT64_MAX);
-    uint64_t limit_ns = replayer->replay_cpu_ns + FINISHING_CPU_NS;
+    uint64_t limit_ns = replayer->replay_cpu_ns + (hurry ? 0 : FINISHING_CPU_NS);
     for (unsigned total = replayer->attempts;
          replayer->attempts &&
          (replayer->replay_cpu_ns < limit_ns || !replayer->setbacks.verified);) {
@@ -306,10 +299,10 @@ static void await_windows(Replayer *replayer, ProgressFn progress)
     }
 }
 
-void replayer_finish(Replayer *replayer, ProgressFn progress)
+void replayer_finish(Replayer *replayer, bool hurry, ProgressFn progress)
 {
     end_capturer(replayer);
-    await_windows(replayer, progress);
+    await_windows(replayer, hurry, progress);
     end_worker(replayer);
     PROFILE_LOCK(replayer->profile);
     follow_origin(replayer);

@@ -24,5 +24,8 @@ void replayer_free(Replayer *replayer);
 /* Shows it every record right after ingest_record(), on that thread. Never waits. */
 void replayer_observe(Replayer *replayer, const Record *record);
 
-/* Pauses no more, and finishes the pending windows. Call it after the last record. */
-void replayer_finish(Replayer *replayer, ProgressFn progress);
+/*
+ * Pauses no more, and finishes the pending windows; in a `hurry`, only until there is some CPI.
+ * Call it after the last record.
+ */
+void replayer_finish(Replayer *replayer, bool hurry, ProgressFn progress);

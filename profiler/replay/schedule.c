@@ -9,7 +9,8 @@
 
 #include <math.h>
 
-#define SHORTEST_WINDOW_NS 25e6
+/* A shared core changes its pace from one moment to the next, so many short windows serve best. */
+#define SHORTEST_WINDOW_NS 15e6
 #define LONGEST_WINDOW_NS 100e6
 
 /* Shares of one core. Regular windows leave some of it for the urgent ones. */
@@ -17,11 +18,11 @@
 #define SETTLED_SHARE 0.05
 #define REGULAR_PART 0.75
 #define CREDIT_NS 1e9
-#define SHORTEST_MEAN_GAP_NS 100e6
+#define SHORTEST_MEAN_GAP_NS 80e6
 
 /* Either is evidence enough. Effort then falls over a further part of as much. */
 #define ENOUGH_CPU_NS 3.5e9
-#define ENOUGH_WINDOWS 80.0
+#define ENOUGH_WINDOWS 120.0
 #define SETTLING_PART 0.15
 #define SAME_PACE 0.02
 

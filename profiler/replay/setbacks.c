@@ -6,6 +6,7 @@
 #define TELLING_FAILURES 3U
 #define TELLING_STREAK 6U
 #define TELLING_MISSES 32U
+#define TELLING_BACKLOG 5U
 
 /* The time that a copy takes varies, and the heap may still grow. */
 #define PAUSE_MARGIN 1.5
@@ -32,8 +33,8 @@ void setbacks_add_capture(Setbacks *setbacks, const Capture *capture)
 {
     if (capture->outcome == PAUSE_REFUSED)
         add_failure(setbacks, SETBACK_REFUSED, g_strdup(capture->error->message));
-    else
-        setbacks->missed++;
+    setbacks->missed += capture->outcome == PAUSE_MISSED;
+    setbacks->captured += capture->outcome == PAUSE_DONE;
 }
 
 static char *explain_staleness(const Capture *capture, uint64_t max_pause_ns)
@@ -75,8 +76,10 @@ static char *explain_no_cpi(const Setbacks *setbacks, bool final)
 {
     if (setbacks->failed >= (final ? 1 : TELLING_FAILURES))
         return g_strdup_printf("no CPI, since replay verified nothing: %s", chief_reason(setbacks));
-    if (setbacks->missed >= TELLING_MISSES)
-        return g_strdup("no CPI: no thread stays in its own code long enough to be paused there");
+    if (!final && setbacks->captured >= setbacks->failed + TELLING_BACKLOG)
+        return g_strdup("no CPI yet: replay is waiting for a free core");
+    if (setbacks->missed >= (final ? TELLING_FAILURES : TELLING_MISSES))
+        return g_strdup("no CPI: replay could not catch any thread while it ran its own code");
     return final ? g_strdup("no CPI: no thread was busy long enough for replay") : NULL;
 }
 

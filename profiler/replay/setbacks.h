@@ -12,14 +12,13 @@ enum {
 
 /* Starts as all zeros. */
 typedef struct {
-    unsigned verified, failed, failed_in_a_row, missed;
+    unsigned captured, missed, verified, failed, failed_in_a_row;
     unsigned counts[SETBACK_COUNT];
     char *reasons[SETBACK_COUNT]; /* the latest of each kind */
 } Setbacks;
 
 void setbacks_clear(Setbacks *setbacks);
 
-/* For a capture that gave no snapshot. */
 void setbacks_add_capture(Setbacks *setbacks, const Capture *capture);
 void setbacks_add_replay(Setbacks *setbacks, const Attempt *attempt, const ReplayResult *result,
                          const Yield *yield, uint64_t max_pause_ns);

@@ -19,6 +19,7 @@ void replayer_observe(G_GNUC_UNUSED Replayer *replayer, G_GNUC_UNUSED const Reco
 {
 }
 
-void replayer_finish(G_GNUC_UNUSED Replayer *replayer, G_GNUC_UNUSED ProgressFn progress)
+void replayer_finish(G_GNUC_UNUSED Replayer *replayer, G_GNUC_UNUSED bool hurry,
+                     G_GNUC_UNUSED ProgressFn progress)
 {
 }
