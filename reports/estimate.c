@@ -31,6 +31,7 @@ typedef struct {
     double runs;                /* over all of the region's time; 0 if unknown */
     double left;                /* its cycles that no stall has got yet */
     double claims[STALL_COUNT]; /* the most of them that the evidence allows each stall */
+    bool streams;
 } Member;
 
 typedef struct {
@@ -175,9 +176,30 @@ static double memory_claim(const Member *member, const AccessSummary *access)
     /* With time alone, only a jump to far memory is sure to miss. */
     bool jumps = access->pattern >= PATTERN_STRIDED && !access_is_stream(access);
     bool far = access->level == LEVEL_DRAM || (jumps && access->level == LEVEL_L3);
-    bool waits = code->operation != OP_DIVIDE && code->operation != OP_FLOAT_DIVIDE &&
-                 (is_quick(code) || jumps);
+    bool waits = !instruction_divides(code) && (is_quick(code) || jumps);
     return far && waits && !access_is_stream(access) ? member->left : NAN;
+}
+
+/*
+ * Streams share the queues to memory, so their wait shows wherever one of those fills up: at any
+ * of their accesses, or just before a store. Together they keep to the sum of their claims.
+ */
+static void pool_streams(Region *region)
+{
+    double claimed = 0, blamed = 0;
+    for (guint i = 0; i < region->members->len; i++) {
+        Member *member = member_at(region, i);
+        const Member *next = member + (i + 1 < region->members->len);
+        member->streams |= next->streams && next->code->stores && next->code == member->code + 1 &&
+                           !instruction_divides(member->code);
+        claimed += member->streams ? member->claims[STALL_MEMORY] : 0;
+        blamed += member->streams ? member->left : 0;
+    }
+    for (guint i = 0; blamed > 0 && i < region->members->len; i++) {
+        Member *member = member_at(region, i);
+        if (member->streams)
+            member->claims[STALL_MEMORY] = claimed * member->left / blamed;
+    }
 }
 
 /* Also sets the cache misses, unless a counter has. Returns whether the claims are clear. */
@@ -192,6 +214,7 @@ static bool claim_memory(Region *region)
             AccessSummary access = access_summarize(region->analysis, member->instruction);
             double claim = memory_claim(member, &access);
             member->claims[STALL_MEMORY] = isnan(claim) ? 0 : claim;
+            member->streams = !isnan(claim) && access_is_stream(&access) && access.level != LEVEL_L1;
             unclear += isnan(claim) ? member->left : 0;
             misses = access.misses[access_last_cache(region->analysis)];
         }
@@ -200,6 +223,7 @@ static bool claim_memory(Region *region)
             cost->cache_judged = cost->instructions;
         }
     }
+    pool_streams(region);
     return unclear <= MOST_UNCLEAR_PART * region->cost.cycles;
 }
 

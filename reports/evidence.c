@@ -31,7 +31,7 @@ static bool streams(const AccessSummary *access, const InstructionCost *instruct
 static void add_access(Evidence *evidence, const InstructionCost *instruction)
 {
     AccessSummary access = access_summarize(evidence->analysis, instruction);
-    Suspect *kind = access.misses[LEVEL_L1] == 0    ? &evidence->cached
+    Suspect *kind = access.level == LEVEL_L1   ? &evidence->cached
                     : streams(&access, instruction) ? &evidence->streams
                                                     : &evidence->jumps;
     suspect_add(kind, evidence->row, instruction, instruction->cost.stalls[STALL_MEMORY]);
@@ -44,7 +44,7 @@ static void add_instruction(Evidence *evidence, const InstructionCost *instructi
     const Row *row = evidence->row;
     if (instruction_accesses_memory(code) && cost->stalls[STALL_MEMORY] > 0)
         add_access(evidence, instruction);
-    if (code->operation == OP_DIVIDE || code->operation == OP_FLOAT_DIVIDE)
+    if (instruction_divides(code))
         suspect_add(&evidence->dividers, row, instruction, cost->cycles);
     if (code->operation == OP_ATOMIC)
         suspect_add(&evidence->atomics, row, instruction, cost->cycles);

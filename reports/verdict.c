@@ -18,6 +18,7 @@
 #define CHAIN_GAIN 1.4
 #define EFFICIENT_IPC 2.0
 #define EFFICIENT_RETIRING 0.4
+#define EFFICIENT_USE 0.5 /* of the busiest part of the core */
 
 static double value(const Evidence *evidence, MetricId metric)
 {
@@ -234,7 +235,7 @@ static bool is_efficient(const Evidence *evidence)
         return false;
     return value(evidence, METRIC_IPC) >= EFFICIENT_IPC ||
  value(evidence, METRIC_RETIRING) >= EFFICIENT_RETIRING ||
-           (loop && loop->busy_cycles >= EXPLAINED_PART * evidence->loop_cycles);
+           (loop && loop->busy_cycles >= EFFICIENT_USE * evidence->loop_cycles);
 }
 
 static void explain_efficient(GString *text, const Evidence *evidence)

@@ -120,6 +120,11 @@ static inline RegisterSet register_bit(unsigned number)
     return number == NO_REGISTER ? 0 : UINT64_C(1) << number;
 }
 
+static inline bool instruction_divides(const Instruction *instruction)
+{
+    return instruction->operation == OP_DIVIDE || instruction->operation == OP_FLOAT_DIVIDE;
+}
+
 static inline bool instruction_accesses_memory(const Instruction *instruction)
 {
     return instruction->loads || instruction->stores;
