@@ -44,6 +44,8 @@ static void add_instruction(Evidence *evidence, const InstructionCost *instructi
     const Row *row = evidence->row;
     if (instruction_accesses_memory(code) && cost->stalls[STALL_MEMORY] > 0)
         add_access(evidence, instruction);
+    if (instruction_accesses_memory(code))
+        suspect_add(&evidence->accesses, row, instruction, cost->cycles);
     if (instruction_divides(code))
         suspect_add(&evidence->dividers, row, instruction, cost->cycles);
     if (code->operation == OP_ATOMIC)

@@ -18,8 +18,8 @@ typedef struct {
     Suspect streams, jumps;
     Suspect cached; /* the same for accesses whose data is known to fit L1 */
     /* By the cycles blamed on them. */
-    Suspect dividers, atomics, chain;
-    Suspect branches; /* by the cycles of their mispredictions, or of their misses if counted */
+    Suspect accesses, dividers, atomics, chain;
+    Suspect branches; /* by their mispredictions; its `share` means nothing */
     /* The innermost loop that holds most of the row's time, or NULL. */
     const LoopModel *loop;
     double loop_cycles; /* per iteration; NAN if unknown */

@@ -36,7 +36,7 @@ typedef struct {
     bool sparse;                 /* all of it rests on few samples */
     bool thin;                   /* that, or its CPI has a wide interval */
 
-    /* The access that waits most for memory; failing that `hottest`, if it is an access. */
+    /* The access that waits most for memory; failing that, the one with most cycles. */
     const InstructionCost *stalling_access;
     AccessSummary access; /* of that */
 

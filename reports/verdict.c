@@ -113,7 +113,7 @@ static void explain_latency(GString *text, const Evidence *evidence)
     append_extent(text,
                   access.stride                         ? "through"
                   : access.pattern == PATTERN_STRIDED   ? "and strides through"
-                  : access.pattern >= PATTERN_IRREGULAR ? "and jumps about"
+                  : access.pattern >= PATTERN_IRREGULAR ? "and jumps around in"
                                                         : "waiting for",
                   evidence, &access);
     if (access.pattern == PATTERN_DEPENDENT)
@@ -231,7 +231,7 @@ static void explain_frontend(GString *text, const Evidence *evidence)
 static bool is_efficient(const Evidence *evidence)
 {
     const LoopModel *loop = evidence->loop;
-    if (!evidence->whole || isnan(value(evidence, METRIC_IPC)) || value(evidence, METRIC_MEMORY_BOUND) > MEMORY_PART)
+    if (!evidence->whole || isnan(value(evidence, METRIC_IPC)) || value(evidence, METRIC_MEMORY_BOUND) > 1 - EXPLAINED_PART)
         return false;
     return value(evidence, METRIC_IPC) >= EFFICIENT_IPC ||
  value(evidence, METRIC_RETIRING) >= EFFICIENT_RETIRING ||
@@ -267,11 +267,7 @@ static const InstructionCost *stalling_access(const Evidence *evidence)
 {
     const Suspect *kind =
         evidence->streams.share > evidence->jumps.share ? &evidence->streams : &evidence->jumps;
-    const InstructionCost *hottest = evidence->row->hottest;
-    const Instruction *code = instruction_code(hottest);
-    if (kind->worst)
-        return kind->worst;
-    return code && instruction_accesses_memory(code) ? hottest : NULL;
+    return kind->worst ? kind->worst : evidence->accesses.worst;
 }
 
 void verdict_judge(const Analysis *analysis, RowKind by, Row *row)

@@ -13,6 +13,7 @@
 #define MOST_COPIES 128
 /* One mask, shift or remainder leaves a walk mostly regular; a hash takes more. */
 #define SCRAMBLED 2
+#define HASHING_STEP (1 << 24)
 
 typedef struct {
     uint64_t number;
@@ -31,7 +32,7 @@ typedef struct {
 typedef struct {
     Value addresses[WATCHED_ROUNDS];
     Value results[WATCHED_ROUNDS];
-    uint64_t first_address, last_address;
+    uint64_t first_address, last_address, last_result;
     uint32_t waited_for; /* the step whose result came last, or FLOW_NONE */
 } Notes;
 
@@ -51,6 +52,11 @@ static uint64_t scramble(uint64_t number)
 {
     number = (number ^ number >> 31 ^ 0x5bd1e995) * UINT64_C(0x9e3779b97f4a7c15);
     return (number ^ number >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
+}
+
+static uint64_t magnitude(uint64_t difference)
+{
+    return MIN(difference, -difference);
 }
 
 static uint32_t index_at(const Stage *stage, uint32_t step)
@@ -196,6 +202,10 @@ static void perform(Stage *stage, uint32_t step)
     Value result = compute(stage, step, &loaded);
     if (stage->round == 0)
         notes->first_address = address.number;
+    /* Compilers turn the multiplication of a hash into an addition in each iteration. */
+    if (stage->round > 0 && magnitude(result.number - notes->last_result) >= HASHING_STEP)
+        result.twists = MAX(result.twists, 1);
+    notes->last_result = result.number;
     notes->last_address = address.number;
     notes->waited_for = result.producer;
     result.producer = step;
@@ -226,11 +236,6 @@ static bool moves_evenly(const Value values[WATCHED_ROUNDS])
 static uint64_t change_of(const Value values[WATCHED_ROUNDS])
 {
     return values[1].number - values[0].number;
-}
-
-static uint64_t magnitude(uint64_t difference)
-{
-    return MIN(difference, -difference);
 }
 
 /* The distances to the other accesses that move as this one does, with itself among them. */

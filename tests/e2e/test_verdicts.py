@@ -33,7 +33,7 @@ class WithTheTimerAlone(TestCase):
 
         text = ipcprof("report", run.saved).stdout
         load = line_of(SOURCE, "the load of chase")
-        self.assertRegex(text, rf"(?s)memory-latency: chase.*The load at kernels\.c:{load} .*\nshare")
+        self.assertRegex(text, rf"(?s)memory-latency: chase.*The load at kernels\.c:{load} .* function\n")
 
     def test_the_same_chase_in_l1_is_a_chain(self):
         function = kernel("chase", SMALL, 0.3, *TIMER).rows("function", "chase")[0]

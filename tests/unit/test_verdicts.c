@@ -108,7 +108,7 @@ static const struct {
     double memory_bound; /* what shrinking the data to L1 would save */
 } cases[] = {
     {{chase, .cycles = {300}, .bytes = {512 * MIB}},
-     "memory-latency", "load at loop.c:1 costs 300 cycles each time and jumps about", 0.98},
+     "memory-latency", "load at loop.c:1 costs 300 cycles each time and jumps around", 0.98},
     {{chase, .cycles = {5}, .bytes = {16 * KIB}}, "dependency-chain", "Interleave several walks", 0},
     {{arm_chase, ARCH_ARM64, .cycles = {300}, .bytes = {512 * MIB}},
      "memory-latency", "depends on the load before", 0.98},
