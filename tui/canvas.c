@@ -6,6 +6,7 @@
 
 #define DEFAULT (-1)
 #define RICH_COLOURS 256
+#define NO_BREAK_SPACE 0xa0
 
 typedef struct {
     short text, ground;
@@ -104,6 +105,8 @@ Pen pen_take(Pen *pen, int width)
 static wchar_t showable(const char *text)
 {
     wchar_t character = (wchar_t)g_utf8_get_char(text);
+    if (character == NO_BREAK_SPACE)
+        return L' ';
     return character > 0 && wcwidth(character) >= 0 ? character : L'?';
 }
 

@@ -6,6 +6,7 @@
 
 /* Narrower than a cell on any screen. */
 #define LEAST_WIDTH 0.002
+#define TRUNK_WIDTH 0.9
 #define MAX_BOXES 50000
 #define LEAST_CELLS_FOR_NAME 4
 
@@ -94,6 +95,17 @@ static void add_children(Page *page, GArray *nodes, guint parent, double all_cyc
     }
 }
 
+/* The frames that nearly every stack starts with can fill a screen, and tell little. */
+static guint end_of_trunk(const Page *page)
+{
+    guint end = 0;
+    for (guint next; (next = box_at(page, end)->first_child) != NO_ITEM; end = next) {
+        if (box_at(page, next)->right < TRUNK_WIDTH)
+            break;
+    }
+    return end;
+}
+
 static void build(Page *page)
 {
     g_autoptr(CallNode) root = page_call_tree(page);
@@ -106,6 +118,7 @@ static void build(Page *page)
     for (guint i = 0; i < nodes->len && top.node->total.cycles > 0; i++)
         add_children(page, nodes, i, top.node->total.cycles);
     const Place *place = &page->query.place;
+    page->start = place->subject.node ? 0 : end_of_trunk(page);
     for (guint i = nodes->len; *place->search && i-- > 0;) {
         if (text_matches(page_item(page, i)->text, place->search))
             page->start = i;
@@ -179,6 +192,8 @@ static void draw(Screen *screen, Area area)
     Place *place = screen_place(screen);
     const Page *page = screen->page;
     gint64 depth = page_item(page, place->cursor)->depth, margin = area.height / 4;
+    if (!place->anchored)
+        place->top = depth > area.height / 2 ? depth - margin : 0;
     place->top = MAX(0, CLAMP(place->top, depth + margin - area.height + 1, depth - margin));
     for (guint i = 0; i < page->items->len; i++) {
         if (page_item(page, i)->depth - place->top < (guint)area.height)

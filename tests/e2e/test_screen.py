@@ -101,7 +101,8 @@ class Tables(ScreenTest):
     def test_rows_carry_the_figures_of_the_report(self):
         terminal = self.view()
         for row in harness.report(saved())["rows"][:3]:
-            terminal.wait(rf" {100 * row['share']:.1f}% +- .*{row['function']}\b")
+            shown = terminal.wait(rf"^ +([\d.]+)% +- .*{row['function']}\b")[1]
+            self.assertAlmostEqual(float(shown), 100 * row["share"], delta=0.051)
         self.assertIn("timer", terminal.text().splitlines()[0])
 
     def test_counters_give_cpi_with_its_interval_and_ipc(self):
@@ -247,9 +248,10 @@ class Stacks(ScreenTest):
         terminal.press("Down", "Right", "C")
         terminal.wait(r"Coloured by CPI[\s\S]*" + selected("light_work"))
 
-    def test_flame_graph_has_the_colours_of_its_legend(self):
+    def test_flame_graph_starts_at_its_fork_and_has_the_colours_of_its_legend(self):
         terminal = self.view(path=counted(), prefix="TERM=xterm-256color ")
         terminal.type("7")
+        terminal.wait(selected("main"))
         for cpi, box in (("<0.50", "late_work  0.40"), ("4.00+", "heavy_work  5.00")):
             colour = terminal.wait(rf"(\x1b\[48;5;\d+m) {re.escape(cpi)}", "-e")[1]
             terminal.wait(re.escape(f"{colour}▏{box}"), "-e")
@@ -347,7 +349,7 @@ class Terminals(ScreenTest):
 
     def test_ascii_without_utf8(self):
         terminal = self.view(prefix="LC_ALL=C ")
-        for keys, sign in (("1", "heavy_work"), ("a", r",-*>"), ("7", r"\|all"), ("8", r"0 s \^-")):
+        for keys, sign in (("1", "heavy_work"), ("a", r",-*>"), ("7", r"\|heavy_work"), ("8", r"0 s \^-")):
             terminal.type(keys)
             self.assertTrue(terminal.wait(sign).string.isascii())
 
