@@ -4,7 +4,7 @@ const Flow *function_flow(const Function *function)
 {
     Flow **cache = (Flow **)&function->flow;
     Flow *flow = g_atomic_pointer_get(cache);
-    GBytes *code = g_atomic_pointer_get(&function->code);
+    GBytes *code = __atomic_load_n(&function->code, __ATOMIC_ACQUIRE);
     if (flow || !code)
         return flow;
 
@@ -18,7 +18,7 @@ const Flow *function_flow(const Function *function)
 
 const SourceFrame *function_frame_at(const Function *function, uint64_t offset)
 {
-    const GArray *spans = g_atomic_pointer_get(&function->spans);
+    const GArray *spans = __atomic_load_n(&function->spans, __ATOMIC_ACQUIRE);
     if (!spans || offset - function->offset >= function->size)
         return NULL;
     guint low = 0, high = spans->len;
