@@ -4,7 +4,8 @@
 
 /* At a low sampling rate, a window of the usual length would have too few to match. */
 #define LEAST_CHECKPOINTS 6U
-#define MOST_CHECKPOINTS 4096U
+/* For a thread that is mostly in the kernel, or sampled very often. */
+#define MOST_CHECKPOINTS 1024U
 /* A thread that has not run for this long is waiting in a call that ends the replay anyway. */
 #define IDLE_NS (400 * NS_PER_MS)
 
@@ -34,6 +35,7 @@ Attempt *attempt_new(const Choice *choice)
 {
     Attempt *attempt = g_new0(Attempt, 1);
     attempt->choice = *choice;
+    attempt->awaits_closing = choice->closing;
     attempt->checkpoints = g_array_new(FALSE, FALSE, sizeof(Checkpoint));
     g_array_set_clear_func(attempt->checkpoints, clear_checkpoint);
     return attempt;
@@ -42,6 +44,7 @@ Attempt *attempt_new(const Choice *choice)
 void attempt_free(Attempt *attempt)
 {
     capture_clear(&attempt->capture);
+    capture_clear(&attempt->closing);
     g_array_unref(attempt->checkpoints);
     address_space_free(attempt->space);
     g_free(attempt);
@@ -52,6 +55,10 @@ void attempt_add_sample(Attempt *attempt, Ingest *ingest, const Record *record)
     const Snapshot *snapshot = attempt->capture.snapshot;
     if (attempt->cut || (snapshot && record->time < snapshot->time_ns))
         return;
+    if (attempt->closing.snapshot && record->time > attempt->closing.snapshot->time_ns) {
+        attempt->passed_closing = true;
+        return;
+    }
     if (!attempt->space || (snapshot && !attempt->checkpoints->len)) {
         address_space_free(attempt->space);
         attempt->space = address_space_copy(ingest_address_space(ingest, record->pid));
@@ -84,14 +91,44 @@ void attempt_start(Attempt *attempt, Capture *capture)
     attempt->active_ns = MAX(attempt->active_ns, start_ns);
 }
 
-bool attempt_is_complete(const Attempt *attempt, uint64_t latest_record_ns)
+void attempt_close(Attempt *attempt, Capture *capture)
+{
+    attempt->awaits_closing = false;
+    GArray *checkpoints = attempt->checkpoints;
+    if (!capture->snapshot || !snapshot_is_exact(capture->snapshot) ||
+        !snapshot_is_exact(attempt->capture.snapshot))
+        return;
+    attempt->closing = *capture;
+    *capture = (Capture){0};
+    while (checkpoints->len && checkpoint_at(attempt, checkpoints->len - 1)->time_ns >
+                                   attempt->closing.snapshot->time_ns) {
+        attempt->user_ns -= user_period_ns(checkpoint_at(attempt, checkpoints->len - 1));
+        g_array_remove_index(checkpoints, checkpoints->len - 1);
+        attempt->passed_closing = true;
+    }
+    /* The stretch starts at the snapshot itself, for which this stands in. */
+    Checkpoint start = {.time_ns = attempt->capture.snapshot->time_ns, .kernel = true};
+    g_array_prepend_val(checkpoints, start);
+}
+
+bool attempt_is_long_enough(const Attempt *attempt, uint64_t latest_record_ns)
 {
     guint count = attempt->checkpoints->len;
-    uint64_t period_ns = count ? checkpoint_at(attempt, 0)->period_ns : 0;
+    uint64_t period_ns = count ? checkpoint_at(attempt, count - 1)->period_ns : 0;
     return attempt->cut || count >= MOST_CHECKPOINTS ||
            latest_record_ns > attempt->active_ns + IDLE_NS + period_ns ||
            (attempt->user_ns >= attempt->choice.length_ns &&
             attempt->user_ns >= LEAST_CHECKPOINTS * period_ns);
+}
+
+bool attempt_is_complete(const Attempt *attempt, uint64_t latest_record_ns)
+{
+    if (!attempt->capture.snapshot || attempt->awaits_closing)
+        return false;
+    if (attempt->closing.snapshot)
+        return attempt->passed_closing || attempt->cut ||
+               latest_record_ns > attempt->closing.snapshot->time_ns + IDLE_NS;
+    return attempt_is_long_enough(attempt, latest_record_ns);
 }
 
 ReplayRequest attempt_request(const Attempt *attempt)

@@ -15,7 +15,10 @@ typedef struct {
     /* As they were at its first sample; the code may be gone by the time of the replay. */
     uint32_t thread;
     AddressSpace *space;
-    bool cut; /* later samples could not be trusted to follow on from these */
+    Capture closing;     /* empty unless attempt_close() got one */
+    bool awaits_closing; /* the choice asks for one, and attempt_close() has not been called */
+    bool passed_closing; /* a later sample was seen, so none before it is missing */
+    bool cut;            /* later samples could not be trusted to follow on from these */
 } Attempt;
 
 Attempt *attempt_new(const Choice *choice);
@@ -27,7 +30,13 @@ void attempt_add_sample(Attempt *attempt, Ingest *ingest, const Record *record);
 /* Takes over a capture that worked, and drops the samples from before it. */
 void attempt_start(Attempt *attempt, Capture *capture);
 
-/* Whether a started attempt has all the samples that it will get. */
+/* Whether it has gone on for as long as it should, or as it can. */
+bool attempt_is_long_enough(const Attempt *attempt, uint64_t latest_record_ns);
+
+/* Takes over the closing capture if it is of use; if not, the window is a plain one. */
+void attempt_close(Attempt *attempt, Capture *capture);
+
+/* Whether it has started, and has all the samples that it will get. */
 bool attempt_is_complete(const Attempt *attempt, uint64_t latest_record_ns);
 
 /* Leaves the choice of `cancel` to the caller. */

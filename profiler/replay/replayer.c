@@ -72,7 +72,7 @@ static void close_complete(Replayer *replayer, uint64_t now_ns)
 {
     for (guint i = replayer->open->len; i-- > 0;) {
         Attempt *attempt = replayer->open->pdata[i];
-        if (!attempt->capture.snapshot || !attempt_is_complete(attempt, now_ns))
+        if (!attempt_is_complete(attempt, now_ns))
             continue;
         g_queue_push_tail(&replayer->waiting, g_ptr_array_steal_index(replayer->open, i));
         schedule_note_closed(replayer->schedule, &attempt->choice);
@@ -123,32 +123,55 @@ static void note_pause(Replayer *replayer, const Choice *choice, const PauseCost
 }
 
 /* Lets go of the lock meanwhile. */
-static void capture_window(Replayer *replayer, const Choice *choice)
+static Capture capture_choice(Replayer *replayer, const Choice *choice)
 {
-    Attempt *attempt = attempt_new(choice);
-    g_ptr_array_add(replayer->open, attempt);
     Placement placement = replayer->placement;
     g_mutex_unlock(&replayer->lock);
-
     placement_move(&placement, profile_now_ns());
     uint64_t start_ns = profile_thread_cpu_ns();
     CaptureRequest request = {choice->pid, choice->tid, replayer->descendant,
                               replayer->max_pause_ns, choice->thorough};
-    g_auto(Capture) capture = capture_thread(&request);
-    PauseCost cost = capture.cost;
-
+    Capture capture = capture_thread(&request);
     g_mutex_lock(&replayer->lock);
+    note_pause(replayer, choice, &capture.cost, profile_thread_cpu_ns() - start_ns);
+    return capture;
+}
+
+/* Returns a time up to which all records have surely been seen. */
+static uint64_t await_records(Replayer *replayer)
+{
+    g_cond_wait_until(&replayer->look, &replayer->lock, g_get_monotonic_time() + QUIET_LOOK_GAP_US);
+    return profile_now_ns() - SCHEDULE_LONGEST_LAG_NS;
+}
+
+static void capture_closing(Replayer *replayer, Attempt *attempt)
+{
+    for (uint64_t seen_ns = 0; !replayer->stopping && !attempt_is_long_enough(attempt, seen_ns);)
+        seen_ns = await_records(replayer);
+    g_auto(Capture) capture = {0};
+    if (!replayer->stopping && !attempt->cut)
+        capture = capture_choice(replayer, &attempt->choice);
+    attempt_close(attempt, &capture);
+    replayer->held_bytes += attempt->closing.bytes;
+}
+
+static void capture_window(Replayer *replayer, const Choice *choice)
+{
+    Attempt *attempt = attempt_new(choice);
+    g_ptr_array_add(replayer->open, attempt);
+    g_auto(Capture) capture = capture_choice(replayer, choice);
     setbacks_add_capture(&replayer->setbacks, &capture);
-    if (capture.outcome == PAUSE_DONE) {
-        replayer->attempts++;
-        replayer->held_bytes += capture.bytes;
-        attempt_start(attempt, &capture);
-    } else {
+    if (capture.outcome != PAUSE_DONE) {
         g_ptr_array_remove(replayer->open, attempt);
         schedule_note_miss(replayer->schedule, choice, capture.outcome == PAUSE_REFUSED,
                            profile_now_ns());
+        return;
     }
-    note_pause(replayer, choice, &cost, profile_thread_cpu_ns() - start_ns);
+    replayer->attempts++;
+    replayer->held_bytes += capture.bytes;
+    attempt_start(attempt, &capture);
+    if (choice->closing)
+        capture_closing(replayer, attempt);
 }
 
 static bool choose_window(Replayer *replayer, Choice *choice)
@@ -171,9 +194,8 @@ static void *capture_windows(void *data)
         Choice choice;
         if (choose_window(replayer, &choice))
             capture_window(replayer, &choice);
-        else if (!g_cond_wait_until(&replayer->look, &replayer->lock,
-                                    g_get_monotonic_time() + QUIET_LOOK_GAP_US))
-            close_complete(replayer, profile_now_ns());
+        else
+            close_complete(replayer, await_records(replayer));
     }
     return NULL;
 }
@@ -181,10 +203,12 @@ static void *capture_windows(void *data)
 static void note_replay(Replayer *replayer, const Attempt *attempt, const ReplayResult *result)
 {
     g_autoptr(GArray) addresses = attempt_addresses(attempt);
+    bool exact = snapshot_is_exact(attempt->capture.snapshot);
     Yield yield = {
         .cpu_ns = result->cpu_ns,
         .user_ns = attempt->user_ns,
-        .stale = result->end == REPLAY_DIVERGED && !snapshot_is_exact(attempt->capture.snapshot),
+        .stale = result->end == REPLAY_DIVERGED && !exact,
+        .recurring = result->end == REPLAY_RECURRING && exact,
         .addresses = (const uint64_t *)addresses->data,
         .address_count = addresses->len,
     };
@@ -218,7 +242,7 @@ static void replay_window(Replayer *replayer, Attempt *attempt)
 
     g_mutex_lock(&replayer->lock);
     note_replay(replayer, attempt, result);
-    replayer->held_bytes -= attempt->capture.bytes;
+    replayer->held_bytes -= attempt->capture.bytes + attempt->closing.bytes;
     g_mutex_unlock(&replayer->lock);
     attempt_free(attempt);
 

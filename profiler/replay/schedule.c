@@ -12,6 +12,8 @@
 /* A shared core changes its pace from one moment to the next, so many short windows serve best. */
 #define SHORTEST_WINDOW_NS 15e6
 #define LONGEST_WINDOW_NS 100e6
+/* Between two snapshots, time is known only to one sample. */
+#define CLOSED_WINDOW_NS 50e6
 
 /* Shares of one core. Regular windows leave some of it for the urgent ones. */
 #define FULL_SHARE 0.4
@@ -28,6 +30,7 @@
 
 /* A thread's first windows are urgent until one verifies, and are traced. */
 #define FIRST_TRIES 3U
+#define CLOSING_TRIES 3U
 #define TRACE_EVERY 5U
 #define NEWCOMER_NS 30e6
 
@@ -59,6 +62,7 @@ typedef struct {
     double cpu_ns, paused_ns;
     uint64_t sampled_ns, period_ns, resting_until_ns;
     unsigned user_samples, misses, tries, verified, pending;
+    unsigned closing_tries; /* left to it, since its samples were last all alike */
     bool in_window;
     bool stale;      /* a quick copy has let it down */
     double yield[2]; /* recent verified share, by `thorough` */
@@ -76,7 +80,7 @@ struct Schedule {
     double most_paused_ns, most_paused_share; /* among threads that have ended */
     uint64_t credited_ns, due_ns;
     double age_ns; /* the time for which any thread was busy, roughly */
-    uint64_t aged_ns;
+    uint64_t sampled_ns;
     double credit_ns, evidence;
     double pause_ns, capture_ns, replay_ns, slowdown; /* recent means per window */
     unsigned pending, busy_count;
@@ -153,8 +157,8 @@ static void observe_sample(Schedule *schedule, const Record *record)
     uint64_t period_ns = record->sample.period;
     runner->cpu_ns += (double)period_ns;
     schedule->cpu_ns += (double)period_ns;
-    schedule->age_ns += (double)MIN(period_ns, record->time - schedule->aged_ns);
-    schedule->aged_ns = record->time;
+    schedule->age_ns += (double)MIN(period_ns, record->time - schedule->sampled_ns);
+    schedule->sampled_ns = record->time;
     if (record->sample.kernel)
         return;
     runner->sampled_ns = record->time;
@@ -215,15 +219,16 @@ static uint64_t draw_gap_ns(Schedule *schedule)
     mean = fmax(mean, SHORTEST_MEAN_GAP_NS * FULL_SHARE / share);
     mean = fmin(mean, schedule->age_ns / 3);
     mean = fmax(mean, fmin(pause_gap_ns(schedule), schedule->age_ns));
-    return (uint64_t)(mean * fmin(-log1p(-g_rand_double(schedule->random)), 2));
+    return (uint64_t)(mean * g_rand_double_range(schedule->random, 0, 2));
 }
 
 /* Where pauses are the scarcer thing, each one buys a longer window. */
-static uint64_t window_length_ns(const Schedule *schedule)
+static uint64_t window_length_ns(const Schedule *schedule, bool closing)
 {
     double affordable =
         pause_gap_ns(schedule) * REGULAR_PART * cpu_share(schedule) / schedule->slowdown;
-    return (uint64_t)CLAMP(affordable, SHORTEST_WINDOW_NS, LONGEST_WINDOW_NS);
+    return (uint64_t)fmin(fmax(affordable, closing ? CLOSED_WINDOW_NS : SHORTEST_WINDOW_NS),
+                          LONGEST_WINDOW_NS);
 }
 
 static bool may_pause(const Schedule *schedule, double paused_ns, double cpu_ns, double graces)
@@ -232,10 +237,12 @@ static bool may_pause(const Schedule *schedule, double paused_ns, double cpu_ns,
     return paused_ns + schedule->max_pause_ns <= graces * grace_ns + SCHEDULE_PAUSE_SHARE * cpu_ns;
 }
 
-static bool is_busy(const Runner *runner, uint64_t now_ns)
+/* Judged by the latest sample of any thread, since on a crowded machine records reach us late. */
+static bool is_busy(const Schedule *schedule, const Runner *runner, uint64_t now_ns)
 {
-    return runner->user_samples >= LEAST_USER_SAMPLES &&
-           now_ns < runner->sampled_ns + IDLE_NS + runner->period_ns;
+    uint64_t idle_ns = runner->sampled_ns + runner->period_ns + IDLE_NS;
+    return runner->user_samples >= LEAST_USER_SAMPLES && schedule->sampled_ns < idle_ns &&
+           now_ns < idle_ns + SCHEDULE_LONGEST_LAG_NS;
 }
 
 static bool is_urgent(const Runner *runner)
@@ -259,11 +266,12 @@ static Runner *pick_runner(Schedule *schedule, uint64_t now_ns)
     g_hash_table_iter_init(&position, schedule->runners);
     for (void *value; g_hash_table_iter_next(&position, NULL, &value);) {
         Runner *runner = value;
-        if (!is_busy(runner, now_ns))
+        if (!is_busy(schedule, runner, now_ns))
             continue;
         schedule->busy_count++;
+        double first_pause_ns = runner->closing_tries ? schedule->max_pause_ns : 0;
         if (runner->in_window || now_ns < runner->resting_until_ns ||
-            !may_pause(schedule, runner->paused_ns, runner->cpu_ns, 1) ||
+            !may_pause(schedule, runner->paused_ns + first_pause_ns, runner->cpu_ns, 1) ||
             (now_ns < schedule->due_ns && !is_urgent(runner)))
             continue;
         if (!best || claim_of(runner) > claim_of(best))
@@ -296,7 +304,8 @@ bool schedule_choose(Schedule *schedule, uint64_t now_ns, Choice *choice)
     *choice = (Choice){
         .pid = runner->pid,
         .tid = runner->tid,
-        .length_ns = window_length_ns(schedule),
+        .length_ns = window_length_ns(schedule, runner->closing_tries > 0),
+        .closing = runner->closing_tries > 0,
         .thorough = wants_thorough(runner),
         .trace =
             runner->tries < FIRST_TRIES || runner->tries % TRACE_EVERY == 0 || is_urgent(runner),
@@ -352,6 +361,10 @@ static bool credit_runner(Runner *runner, const Choice *choice, const Yield *yie
     runner->pending -= runner->pending > 0;
     runner->verified += yield->verified_ns > 0;
     runner->stale |= yield->stale;
+    if (choice->closing ? yield->verified_ns > 0 : yield->recurring && !yield->verified_ns)
+        runner->closing_tries = CLOSING_TRIES;
+    else if (choice->closing && runner->closing_tries)
+        runner->closing_tries--;
     runner->thinness = 0;
     double share = (double)yield->verified_ns / (double)MAX(yield->user_ns, 1);
     follow(&runner->yield[choice->thorough], share, 0.5);

@@ -10,6 +10,9 @@
 #define SCHEDULE_PAUSE_GRACE_NS UINT64_C(20000000)
 #define SCHEDULE_PAUSE_SHARE 0.008
 
+/* How late a record may be before we take the silence to mean that nothing runs. */
+#define SCHEDULE_LONGEST_LAG_NS UINT64_C(1000000000)
+
 typedef struct Schedule Schedule;
 
 typedef struct {
@@ -17,6 +20,7 @@ typedef struct {
     uint64_t length_ns; /* of the thread's time in user mode */
     bool thorough;      /* as in CaptureRequest */
     bool trace;         /* as in ReplayRequest */
+    bool closing;       /* take a second snapshot at its end, for ReplayRequest.closing */
 } Choice;
 
 /* What came of a window. */
@@ -26,6 +30,7 @@ typedef struct {
     uint64_t verified_ns;      /* the part of that which is verified */
     uint64_t instructions;     /* in that part */
     bool stale;                /* it diverged, and its copy of memory was not exact */
+    bool recurring;            /* its samples were all alike, and its copy of memory was exact */
     const uint64_t *addresses; /* of its samples in user mode */
     size_t address_count;
 } Yield;

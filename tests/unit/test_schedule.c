@@ -181,7 +181,7 @@ START_TEST(a_thread_that_sleeps_or_has_ended_is_not_chosen)
     schedule_note_miss(world.schedule, &choice, false, record.time);
     if (_i)
         schedule_observe(world.schedule, &(Record){.kind = RECORD_EXIT, .tid = FIRST_TID});
-    ck_assert(!schedule_choose(world.schedule, _i ? 20 * NS_PER_MS : NS_PER_SECOND, &choice));
+    ck_assert(!schedule_choose(world.schedule, _i ? 20 * NS_PER_MS : 2 * NS_PER_SECOND, &choice));
 }
 END_TEST
 

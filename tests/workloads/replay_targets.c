@@ -184,6 +184,16 @@ static void mixed(void)
     }
 }
 
+/* Every sample shows the same registers; only memory tells how far it has come. */
+KERNEL static void count_in_memory(void)
+{
+    start_run();
+    __asm__ volatile("xor %%eax, %%eax; 1: .rept 100; imul %%rax, %%rax; .endr; incq %0; jmp 1b"
+                     : "+m"(sink)
+                     :
+                     : "rax");
+}
+
 static void deaf(void)
 {
     sigset_t others;
@@ -200,9 +210,10 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(void);
     } targets[] = {
-        {"alternate", alternate}, {"phases", phases},     {"threads", threads}, {"chase", chase},
-        {"histogram", histogram}, {"scramble", scramble}, {"avx2", avx2},       {"avx512", avx512},
-        {"calls", calls},         {"mixed", mixed},       {"deaf", deaf},
+        {"alternate", alternate}, {"phases", phases},       {"threads", threads},
+        {"chase", chase},         {"histogram", histogram}, {"scramble", scramble},
+        {"avx2", avx2},           {"avx512", avx512},       {"calls", calls},
+        {"mixed", mixed},         {"deaf", deaf},           {"recurring", count_in_memory},
     };
     if (count < 3)
         return 2;
