@@ -30,7 +30,7 @@ typedef struct {
 /* Opcodes that take a register, or an extension in its place, and a memory operand. */
 typedef enum {
     OPCODE_COMPARE = 0x3b,
-    OPCODE_IMMEDIATE = 0x81,
+    
     OPCODE_STORE = 0x89,
     OPCODE_LOAD = 0x8b,
     OPCODE_LEA = 0x8d,
@@ -43,8 +43,7 @@ typedef enum {
 enum {
     EXTENSION_INC = 0,
     EXTENSION_JMP = 4,
-    EXTENSION_PUSH = 6,
-    EXTENSION_CMP = 7
+    EXTENSION_PUSH = 6
 };
 
 /* The low bits of a conditional jump's opcode. */

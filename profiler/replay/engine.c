@@ -4,8 +4,6 @@
 #include "profiler/replay/system_calls.h"
 #include "profiler/replay/trace.h"
 
-#include <time.h>
-
 #define TURN_NS (4 * NS_PER_MS)
 #define TURNS_PER_CPU_CHECK 16
 /* More than any core retires. The counters are in the guest's reach, so they may hold anything. */
@@ -63,17 +61,10 @@ void engine_free(Engine *engine)
     g_free(engine);
 }
 
-static uint64_t own_cpu_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
 static uint64_t update_cpu_time(const Run *run)
 {
     run->result->sandbox_cpu_ns = sandbox_cpu_ns(run->guest->sandbox) - run->sandbox_start_ns;
-    run->result->cpu_ns = own_cpu_ns() - run->own_start_ns + run->result->sandbox_cpu_ns;
+    run->result->cpu_ns = profile_thread_cpu_ns() - run->own_start_ns + run->result->sandbox_cpu_ns;
     return run->result->cpu_ns;
 }
 
@@ -199,7 +190,7 @@ static void replay(const Run *run, const Machine *machine)
 
 ReplayResult *engine_run(Engine *engine, const ReplayRequest *request)
 {
-    uint64_t start_ns = own_cpu_ns();
+    uint64_t start_ns = profile_thread_cpu_ns();
     ReplayResult *result = g_new(ReplayResult, 1);
     *result = (ReplayResult){
         .blocks = g_array_new(FALSE, FALSE, sizeof(ReplayBlock)),

@@ -24,6 +24,12 @@ typedef struct {
     const ClockState *clocks;      /* NULL: reading a clock ends the replay */
     const Checkpoint *checkpoints; /* every sample of the window, in order */
     size_t checkpoint_count;
+    /*
+     * NULL, or a second snapshot right after the last checkpoint, for a thread whose progress shows
+     * only in its memory. The stretch is then all that lies between the two snapshots, which must
+     * be exact, and the first checkpoint only stands for the earlier one.
+     */
+    Snapshot *closing;
     bool trace;            /* model caches and branches on the first million or so accesses */
     uint64_t cpu_limit_ns; /* for the calling thread and the sandbox together */
     const gint *cancel;    /* NULL, or set with g_atomic_int_set() to end the replay at once */

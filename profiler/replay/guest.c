@@ -37,14 +37,19 @@ void guest_free(Guest *guest)
     g_free(guest);
 }
 
-static void load_registers(Control *control, const Snapshot *snapshot)
+void guest_order_registers(const struct user_regs_struct *from, uint64_t *to)
 {
-    const struct user_regs_struct *from = &snapshot->registers;
     const uint64_t registers[GPR_COUNT] = {
         from->rax, from->rcx, from->rdx, from->rbx, from->rsp, from->rbp, from->rsi, from->rdi,
         from->r8,  from->r9,  from->r10, from->r11, from->r12, from->r13, from->r14, from->r15,
     };
-    memcpy(control->registers, registers, sizeof registers);
+    memcpy(to, registers, sizeof registers);
+}
+
+static void load_registers(Control *control, const Snapshot *snapshot)
+{
+    const struct user_regs_struct *from = &snapshot->registers;
+    guest_order_registers(from, control->registers);
     control->flags = from->eflags & ~TRAP_FLAG;
     control->fs_base = from->fs_base;
 
@@ -167,7 +172,8 @@ static void append_partial_blocks(const Guest *guest, const Exit *from, const Ex
 {
     const TranslatedBlock *first = translator_block(guest->translator, from->block);
     const TranslatedBlock *last = translator_block(guest->translator, to->block);
-    append_block(blocks, from->address, first->address + first->size,
+    if (from->kind == EXIT_PROBE)
+        append_block(blocks, from->address, first->address + first->size,
                  first->instructions - from->instructions_done, 1);
     append_block(blocks, last->address, to->address, to->instructions_done, 1);
 }

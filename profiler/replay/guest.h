@@ -35,6 +35,9 @@ typedef struct {
     uint64_t fetched_bytes;
 } GuestMark;
 
+/* Into the order of Gpr. */
+void guest_order_registers(const struct user_regs_struct *from, uint64_t *to);
+
 Guest *guest_new(GError **error);
 void guest_free(Guest *guest);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Guest, guest_free)
@@ -46,6 +49,7 @@ void guest_finish(Guest *guest);
 /* Runs until something happens, or for about `timeout_ns` of wall time. */
 GuestEvent guest_run(Guest *guest, uint64_t timeout_ns);
 
+/* For a guest at a probe, or one that has not run yet. */
 GuestMark *guest_mark(const Guest *guest);
 void guest_mark_free(GuestMark *mark);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(GuestMark, guest_mark_free)

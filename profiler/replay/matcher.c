@@ -21,6 +21,8 @@
 #define MAX_WATCHES 32
 #define MAX_WAITING_NEARBY 4
 #define NEARBY_BYTES 128
+#define USUAL_PROBES 2
+#define WARY_PROBES 3
 
 /* The guest's time against the thread's. */
 #define USUAL_MAX_SLOWDOWN 5
@@ -37,6 +39,7 @@
 typedef struct {
     size_t index;
     uint64_t user_ns;
+    ThreadState *state;
 } Candidate;
 
 /* Of all checkpoints up to some point. */
@@ -62,22 +65,47 @@ struct Matcher {
     GArray *candidates; /* Candidate: the checkpoints that can be used */
     guint next;         /* the first of them that has had no watch */
     GPtrArray *watches; /* Watch, in the checkpoints' order */
-    GArray *anchors;    /* Anchor; the first is the snapshot, and has no mark */
+    GArray *anchors;    /* Anchor; the first is the snapshot */
     Suspects *suspects;
     Tally tally;
 };
 
+static Candidate *candidate_at(const Matcher *matcher, guint number)
+{
+    return &g_array_index(matcher->candidates, Candidate, number);
+}
+
+/* Takes over the state. */
+static bool add_candidate(Matcher *matcher, Candidate candidate)
+{
+    bool usable = candidate.state && thread_state_is_reachable(candidate.state, matcher->guest);
+    if (usable)
+        g_array_append_val(matcher->candidates, candidate);
+    else
+        thread_state_free(candidate.state);
+    return usable;
+}
+
 static void list_candidates(Matcher *matcher)
 {
+    const ReplayRequest *request = matcher->request;
     uint64_t user_ns = 0, earliest_ns = 0;
-    for (size_t i = 0; i < matcher->request->checkpoint_count; i++) {
-        const Checkpoint *checkpoint = &matcher->request->checkpoints[i];
+    for (size_t i = 0; i < request->checkpoint_count; i++) {
+        const Checkpoint *checkpoint = &request->checkpoints[i];
         user_ns += checkpoint->kernel ? 0 : checkpoint->period_ns;
-        if (user_ns < earliest_ns || !checkpoint_is_usable(checkpoint, matcher->guest->memory))
-            continue;
-        g_array_append_vals(matcher->candidates, &(Candidate){i, user_ns}, 1);
-        earliest_ns = user_ns + MIN_SPACING_NS;
+        if (!request->closing && user_ns >= earliest_ns &&
+            add_candidate(matcher, (Candidate){i, user_ns, thread_state_of_checkpoint(checkpoint)}))
+            earliest_ns = user_ns + MIN_SPACING_NS;
     }
+    if (request->closing && user_ns > 0 && snapshot_is_exact(request->snapshot) &&
+        snapshot_is_exact(request->closing))
+        add_candidate(matcher, (Candidate){request->checkpoint_count - 1, user_ns,
+                                  thread_state_of_closing(request->closing, request->snapshot)});
+}
+
+static void clear_candidate(gpointer candidate)
+{
+    thread_state_free(((Candidate *)candidate)->state);
 }
 
 static void clear_anchor(gpointer anchor)
@@ -93,19 +121,20 @@ Matcher *matcher_new(Guest *guest, const ReplayRequest *request)
         .request = request,
         .candidates = g_array_new(FALSE, FALSE, sizeof(Candidate)),
         .watches = g_ptr_array_new_with_free_func((GDestroyNotify)watch_free),
-        .anchors = g_array_new(FALSE, TRUE, sizeof(Anchor)),
+        .anchors = g_array_new(FALSE, FALSE, sizeof(Anchor)),
         .suspects = g_hash_table_new(NULL, NULL),
     };
     g_array_set_clear_func(matcher->anchors, clear_anchor);
-    g_array_set_size(matcher->anchors, 1);
+    g_array_set_clear_func(matcher->candidates, clear_candidate);
+    g_array_append_vals(matcher->anchors, &(Anchor){.exact = true, .mark = guest_mark(guest)}, 1);
     list_candidates(matcher);
     return matcher;
 }
 
 void matcher_free(Matcher *matcher)
 {
-    g_array_unref(matcher->candidates);
     g_ptr_array_unref(matcher->watches);
+    g_array_unref(matcher->candidates);
     g_array_unref(matcher->anchors);
     g_hash_table_unref(matcher->suspects);
     g_free(matcher);
@@ -165,15 +194,22 @@ static bool has_room_for(const Matcher *matcher, uint64_t address)
            nearby < MAX_WAITING_NEARBY;
 }
 
-static bool is_repeated(const ReplayRequest *request, size_t index)
+static bool is_repeated(const Matcher *matcher, guint number)
 {
-    size_t end = MIN(index + REPEAT_SEARCH + 1, request->checkpoint_count);
-    for (size_t i = index - MIN(index, REPEAT_SEARCH); i < end; i++) {
-        if (i != index && !request->checkpoints[i].kernel &&
-            checkpoints_are_equal(&request->checkpoints[i], &request->checkpoints[index]))
+    guint end = MIN(number + REPEAT_SEARCH + 1, matcher->candidates->len);
+    for (guint i = number - MIN(number, REPEAT_SEARCH); i < end; i++) {
+        if (i != number && thread_states_are_equal(candidate_at(matcher, i)->state,
+                                                   candidate_at(matcher, number)->state))
             return true;
     }
     return false;
+}
+
+static unsigned probe_limit(const Matcher *matcher)
+{
+    if (matcher->request->closing)
+        return MAX_WATCH_PROBES;
+    return expects_spoiled_words(matcher) ? WARY_PROBES : USUAL_PROBES;
 }
 
 static bool can_skip_next(const Matcher *matcher)
@@ -186,17 +222,15 @@ static bool can_skip_next(const Matcher *matcher)
 static void look_ahead(Matcher *matcher)
 {
     for (; matcher->next < matcher->candidates->len; matcher->next++) {
-        const Candidate *candidate = &g_array_index(matcher->candidates, Candidate, matcher->next);
-        const Checkpoint *checkpoint = &matcher->request->checkpoints[candidate->index];
+        const Candidate *candidate = candidate_at(matcher, matcher->next);
         if (can_skip_next(matcher))
             continue;
-        if (!has_room_for(matcher, checkpoint->registers.value[X86_IP]))
+        if (!has_room_for(matcher, candidate->state->address))
             return;
-        Watch *watch = watch_new(matcher->guest, checkpoint,
-                                 expects_spoiled_words(matcher) ? MAX_WATCH_PROBES : 2);
+        Watch *watch = watch_new(matcher->guest, candidate->state, probe_limit(matcher));
         watch->index = candidate->index;
         watch->user_ns = candidate->user_ns;
-        watch->repeated = is_repeated(matcher->request, candidate->index);
+        watch->repeated = is_repeated(matcher, matcher->next);
         g_ptr_array_add(matcher->watches, watch);
     }
 }
@@ -256,9 +290,14 @@ static bool is_lost(const Matcher *matcher)
                                USUAL_MAX_SLOWDOWN * (farthest->user_ns - anchor->user_ns));
 }
 
+static bool has_enough_candidates(const Matcher *matcher)
+{
+    return matcher->candidates->len >= (matcher->request->closing ? 1 : 2);
+}
+
 static ReplayEnd conclude(const Matcher *matcher)
 {
-    if (matcher->candidates->len < 2)
+    if (!has_enough_candidates(matcher))
         return REPLAY_FEW_SAMPLES;
     Stretch stretch;
     if (matcher_find_stretch(matcher, &stretch))
@@ -276,7 +315,7 @@ bool matcher_advance(Matcher *matcher, ReplayEnd *end)
            has_stood_long_enough(matcher, watch_at(matcher, number)))
         add_anchor(matcher, number);
     look_ahead(matcher);
-    if (matcher->candidates->len >= 2 && matcher->watches->len > 0 &&
+    if (has_enough_candidates(matcher) && matcher->watches->len > 0 &&
         (find_match(matcher, &number) || !is_lost(matcher)))
         return true;
     *end = conclude(matcher);
@@ -291,7 +330,7 @@ static bool is_confirmed(const Matcher *matcher, const Anchor *from, const Ancho
     unsigned missed = to->tally.missed - from->tally.missed;
     unsigned unvisited = to->tally.unvisited - from->tally.unvisited;
     bool exact = snapshot_is_exact(matcher->request->snapshot) && to->tally.inexact == 0;
-    bool by_chance = !(from->exact && to->exact) && to - from + 1 < MIN_INEXACT_CHAIN;
+    bool by_chance = !matcher->request->closing && !(from->exact && to->exact) && to - from + 1 < MIN_INEXACT_CHAIN;
     /* A copy that is much faster has skipped something, such as waiting for another thread. */
     bool too_fast = (to->guest_ns - from->guest_ns) * MAX_SPEEDUP < to->user_ns - from->user_ns;
     return missed * MISSED_ONE_IN <= judged && unvisited * UNVISITED_ONE_IN <= judged &&
@@ -301,14 +340,15 @@ static bool is_confirmed(const Matcher *matcher, const Anchor *from, const Ancho
 bool matcher_find_stretch(const Matcher *matcher, Stretch *stretch)
 {
     *stretch = (Stretch){0};
-    for (guint first = 1; first < matcher->anchors->len; first++) {
+    /* Otherwise the time from the snapshot to the first sample is unknown. */
+    for (guint first = matcher->request->closing ? 0 : 1; first < matcher->anchors->len; first++) {
         const Anchor *from = anchor_at(matcher, first);
         for (guint last = matcher->anchors->len - 1; last > first; last--) {
             const Anchor *to = anchor_at(matcher, last);
             uint64_t user_ns = to->user_ns - from->user_ns;
             if (user_ns <= stretch->user_ns)
                 break;
-            const GuestMark *middle = anchor_at(matcher, (first + last) / 2)->mark;
+            const GuestMark *middle = anchor_at(matcher, (first + last + 1) / 2)->mark;
             if (is_confirmed(matcher, from, to))
                 *stretch = (Stretch){from->index, to->index, from->mark, middle, to->mark, user_ns};
         }

@@ -1,5 +1,7 @@
 #include "profiler/replay/probe.h"
 
+/* Slot 0 keeps RAX while the flags are saved. */
+#define WORD_SLOT 1
 #define FLAGS_SLOT 2
 
 /* pushf would write below the stack pointer, and popf is slow. */
@@ -18,52 +20,50 @@ static void restore_flags(Emitter *hot)
     emit_reload(hot, RAX, 0);
 }
 
-/* The stack pointer comes before any word of the stack, which might otherwise be unmapped. */
-static unsigned order_tests(const Probe *probe, uint8_t *order)
+/* The first is a register, and the stack pointer comes before any word of the stack. */
+static unsigned order_tests(const Probe *probe, StateWord *order)
 {
     unsigned count = 0;
     bool has_stack_pointer = false;
     for (unsigned i = probe->test_count; i-- > 0;) {
         if (probe->tests[i] >= GPR_COUNT && !has_stack_pointer) {
-            order[count++] = RSP;
+            order[count++] = probe->wanted[RSP];
             has_stack_pointer = true;
         }
-        order[count++] = probe->tests[i];
+        order[count++] = probe->wanted[probe->tests[i]];
     }
     if (!has_stack_pointer)
-        order[count++] = RSP;
+        order[count++] = probe->wanted[RSP];
     return count;
 }
 
-/* In halves, which needs no register. */
-static void compare_stack_word(Emitter *cold, unsigned word, uint64_t wanted, CodeOffset otherwise)
+static void emit_comparison(Emitter *emitter, uint64_t place, CodeOffset literal)
 {
-    for (unsigned half = 0; half < 2; half++) {
-        emit_plain(cold, OPCODE_IMMEDIATE, EXTENSION_CMP,
-                   at_register(RSP, word * sizeof(uint64_t) + half * sizeof(uint32_t)));
-        emit_u32(cold, wanted >> 32 * half);
-        emit_jump(cold, JUMP_UNLESS_EQUAL, otherwise);
+    if (place < GPR_COUNT) {
+        emit_with_literal(emitter, OPCODE_COMPARE, (int)place, literal);
+        return;
     }
+    emit_spill(emitter, R11, WORD_SLOT);
+    emit_load_constant(emitter, R11, place);
+    emit_wide(emitter, OPCODE_LOAD, R11, at_register(R11, 0));
+    emit_with_literal(emitter, OPCODE_COMPARE, R11, literal);
+    emit_reload(emitter, R11, WORD_SLOT);
 }
 
 /* Only the first comparison is on the guest's usual path. */
 static void emit_probe(const Probe *probe, CodeOffset passed, Emitter *hot, Emitter *cold)
 {
-    uint8_t order[MAX_PROBE_TESTS + 1];
+    StateWord order[MAX_PROBE_TESTS + 1] = {0};
     CodeOffset literals[G_N_ELEMENTS(order)] = {0};
     unsigned count = order_tests(probe, order);
     for (unsigned i = 0; i < count; i++)
-        literals[i] = order[i] < GPR_COUNT ? emit_literal(cold, probe->wanted[order[i]]) : 0;
+        literals[i] = emit_literal(cold, order[i].value);
 
-    emit_with_literal(hot, OPCODE_COMPARE, order[0], literals[0]);
+    emit_comparison(hot, order[0].place, literals[0]);
     CodeOffset failed = emit_jump(hot, JUMP_IF_EQUAL, cold->at);
     for (unsigned i = 1; i < count; i++) {
-        if (order[i] < GPR_COUNT) {
-            emit_with_literal(cold, OPCODE_COMPARE, order[i], literals[i]);
-            emit_jump(cold, JUMP_UNLESS_EQUAL, failed);
-        } else {
-            compare_stack_word(cold, order[i] - GPR_COUNT, probe->wanted[order[i]], failed);
-        }
+        emit_comparison(cold, order[i].place, literals[i]);
+        emit_jump(cold, JUMP_UNLESS_EQUAL, failed);
     }
     emit_jump(cold, JUMP_ALWAYS, passed);
 }

@@ -2,19 +2,22 @@
 #pragma once
 
 #include "profiler/replay/emit.h"
-#include "profiler/replay/replayer.h"
 
 #include <glib.h>
 
-/* A thread's state as samples show it: the general registers, then the words atop the stack. */
-#define STATE_WORDS (GPR_COUNT + REPLAY_STACK_BYTES / sizeof(uint64_t))
-#define MAX_PROBE_TESTS 24
+#define MAX_PROBE_TESTS 48
 
-/* It passes if the stack pointer and all the tested words of the state are as wanted. */
+/* A part of a thread's state, and the value that it should have. */
+typedef struct {
+    uint64_t place; /* a Gpr if below GPR_COUNT, and otherwise an address */
+    uint64_t value;
+} StateWord;
+
+/* It passes if the stack pointer and all the tested words are as wanted. */
 typedef struct {
     uint64_t address;
-    uint64_t wanted[STATE_WORDS];
-    uint8_t tests[MAX_PROBE_TESTS]; /* indices into the state; the last is tried first */
+    const StateWord *wanted;         /* starts with the general registers, in their order */
+    uint16_t tests[MAX_PROBE_TESTS]; /* indices into `wanted`; the last is tried first */
     unsigned test_count;
 } Probe;
 

@@ -3,56 +3,21 @@
 #include <string.h>
 
 #define MAX_SPOILED_REGISTERS 4
-#define MAX_SPOILED_STACK_WORDS 16
+#define MAX_SPOILED_MEMORY_WORDS 16
 /* Bytes and flags agree by chance too often to identify a moment. */
 #define MIN_TELLING_VALUE 256
 #define MAX_SUSPICION 3
 
-static const X86Register sampled_registers[GPR_COUNT] = {
-    X86_AX, X86_CX,     X86_DX,     X86_BX,     X86_SP,     X86_BP,     X86_SI,     X86_DI,
-    X86_R8, X86_R8 + 1, X86_R8 + 2, X86_R8 + 3, X86_R8 + 4, X86_R8 + 5, X86_R8 + 6, X86_R8 + 7,
-};
-
-bool checkpoint_is_usable(const Checkpoint *checkpoint, GuestMemory *memory)
-{
-    uint64_t needed = UINT64_C(1) << X86_IP;
-    for (unsigned i = 0; i < GPR_COUNT; i++)
-        needed |= UINT64_C(1) << sampled_registers[i];
-    if (checkpoint->kernel || (checkpoint->registers.present & needed) != needed)
-        return false;
-    uint8_t code[ZYDIS_MAX_INSTRUCTION_LENGTH];
-    size_t size = guest_memory_read(memory, checkpoint->registers.value[X86_IP], code, sizeof code);
-    return !guest_code_repeats(code, size);
-}
-
-/* Returns how many words there are. */
-static unsigned read_sampled_state(const Checkpoint *checkpoint, uint64_t *state)
-{
-    for (unsigned i = 0; i < GPR_COUNT; i++)
-        state[i] = checkpoint->registers.value[sampled_registers[i]];
-    size_t words = MIN(checkpoint->stack_size, REPLAY_STACK_BYTES) / sizeof *state;
-    if (words > 0)
-        memcpy(state + GPR_COUNT, checkpoint->stack, words * sizeof *state);
-    return GPR_COUNT + words;
-}
-
-bool checkpoints_are_equal(const Checkpoint *a, const Checkpoint *b)
-{
-    if (a->registers.value[X86_IP] != b->registers.value[X86_IP])
-        return false;
-    uint64_t first[STATE_WORDS], second[STATE_WORDS];
-    unsigned words = read_sampled_state(a, first);
-    return words == read_sampled_state(b, second) &&
-           memcmp(first, second, words * sizeof *first) == 0;
-}
-
-Watch *watch_new(Guest *guest, const Checkpoint *checkpoint, unsigned probe_limit)
+Watch *watch_new(Guest *guest, const ThreadState *state, unsigned probe_limit)
 {
     Watch *watch = g_new0(Watch, 1);
     watch->guest = guest;
+    watch->state = state;
+    watch->words = state->words->len;
     watch->probe_limit = probe_limit;
-    watch->probes[0].address = checkpoint->registers.value[X86_IP];
-    watch->words = read_sampled_state(checkpoint, watch->probes[0].wanted);
+    watch->best.differs = g_new0(bool, watch->words);
+    watch->equal_elsewhere = g_new0(bool, watch->words);
+    watch->probes[0] = (Probe){state->address, &g_array_index(state->words, StateWord, 0), {0}, 0};
     watch->active[0] = true;
     translator_watch(guest->translator, &watch->probes[0]);
     return watch;
@@ -69,17 +34,24 @@ void watch_free(Watch *watch)
     for (unsigned i = 0; i < MAX_WATCH_PROBES; i++)
         drop_probe(watch, i);
     guest_mark_free(watch->best.mark);
+    g_free(watch->best.differs);
+    g_free(watch->equal_elsewhere);
     g_free(watch);
 }
 
 uint64_t watch_address(const Watch *watch)
 {
-    return watch->probes[0].address;
+    return watch->state->address;
+}
+
+static const StateWord *word_at(const Watch *watch, unsigned word)
+{
+    return &g_array_index(watch->state->words, StateWord, word);
 }
 
 static uint64_t wanted(const Watch *watch, unsigned word)
 {
-    return watch->probes[0].wanted[word];
+    return word_at(watch, word)->value;
 }
 
 /* Judging */
@@ -95,7 +67,7 @@ static bool is_close(const Sighting *sighting)
     for (unsigned i = 0; i < GPR_COUNT; i++)
         registers += sighting->differs[i];
     return registers <= MAX_SPOILED_REGISTERS &&
-           sighting->distance - registers <= MAX_SPOILED_STACK_WORDS;
+           sighting->distance - registers <= MAX_SPOILED_MEMORY_WORDS;
 }
 
 static bool would_pass(const Probe *probe, const Sighting *sighting)
@@ -145,8 +117,7 @@ bool watch_is_matched(const Watch *watch)
 
 static gpointer word_key(const Watch *watch, unsigned word)
 {
-    return GSIZE_TO_POINTER(
-        word < GPR_COUNT ? word : wanted(watch, RSP) + (word - GPR_COUNT) * sizeof(uint64_t));
+    return GSIZE_TO_POINTER(word_at(watch, word)->place);
 }
 
 static unsigned suspicion(const Watch *watch, unsigned word, Suspects *suspects)
@@ -163,11 +134,19 @@ void watch_report_spoiled(const Watch *watch, Suspects *suspects)
     }
 }
 
+static bool tests_word(const Probe *probe, unsigned word)
+{
+    for (unsigned i = 0; i < probe->test_count; i++) {
+        if (probe->tests[i] == word)
+            return true;
+    }
+    return false;
+}
+
 static bool is_tested(const Watch *watch, unsigned word)
 {
     for (unsigned i = 0; i < MAX_WATCH_PROBES; i++) {
-        const Probe *probe = &watch->probes[i];
-        if (watch->active[i] && memchr(probe->tests, (int)word, probe->test_count))
+        if (watch->active[i] && tests_word(&watch->probes[i], word))
             return true;
     }
     return false;
@@ -191,7 +170,7 @@ static bool is_redundant(const Watch *watch, unsigned number)
         const Probe *other = &watch->probes[i];
         bool covers = i != number && watch->active[i] && other->test_count > 0;
         for (unsigned test = 0; covers && test < other->test_count; test++)
-            covers = memchr(probe->tests, other->tests[test], probe->test_count);
+            covers = tests_word(probe, other->tests[test]);
         if (covers)
             return true;
     }
@@ -244,17 +223,12 @@ static void narrow_all(Watch *watch, const Sighting *other, Suspects *suspects)
 
 /* Observing */
 
-static Sighting compare_with_guest(const Watch *watch)
+static Sighting compare_with_guest(const Watch *watch, bool *differs)
 {
-    uint64_t state[STATE_WORDS] = {0};
-    memcpy(state, watch->guest->registers, GPR_COUNT * sizeof *state);
-    guest_memory_read(watch->guest->memory, state[RSP], state + GPR_COUNT,
-                      (watch->words - GPR_COUNT) * sizeof *state);
-    Sighting sighting = {.time_ns = watch->guest->time_ns};
-    for (unsigned i = 0; i < watch->words; i++) {
-        sighting.differs[i] = state[i] != wanted(watch, i);
-        sighting.distance += sighting.differs[i];
-    }
+    Sighting sighting = {.differs = differs, .time_ns = watch->guest->time_ns};
+    thread_state_compare(watch->state, watch->guest, differs);
+    for (unsigned i = 0; i < watch->words; i++)
+        sighting.distance += differs[i];
     return sighting;
 }
 
@@ -269,8 +243,8 @@ static void keep_as_best(Watch *watch, const Sighting *sighting)
     if (watch->best.mark)
         note_as_elsewhere(watch, &watch->best);
     guest_mark_free(watch->best.mark);
-    watch->best = *sighting;
-    watch->best.mark = guest_mark(watch->guest);
+    memcpy(watch->best.differs, sighting->differs, watch->words * sizeof(bool));
+    watch->best = (Sighting){watch->best.differs, sighting->distance, sighting->time_ns, guest_mark(watch->guest)};
     watch->recurs = false;
     /* Only its recurrence is of interest now, and any one probe will see that. */
     for (unsigned i = 0; sighting->distance == 0 && probes_that_would_pass(watch, sighting) > 1;
@@ -278,9 +252,9 @@ static void keep_as_best(Watch *watch, const Sighting *sighting)
         drop_probe(watch, i);
 }
 
-static bool differs_only_where(const Sighting *sighting, const Sighting *other)
+static bool differs_only_where(const Watch *watch, const Sighting *sighting, const Sighting *other)
 {
-    for (unsigned i = 0; i < STATE_WORDS; i++) {
+    for (unsigned i = 0; i < watch->words; i++) {
         if (sighting->differs[i] && !other->differs[i])
             return false;
     }
@@ -296,7 +270,7 @@ static bool is_better(const Watch *watch, const Sighting *sighting)
     /* Large values agree by chance less often than small ones. */
     if (watch_is_matched(watch))
         return witness(watch, sighting) > witness(watch, &watch->best) ||
-               (sighting->distance < watch->best.distance && differs_only_where(sighting, &watch->best));
+               (sighting->distance < watch->best.distance && differs_only_where(watch, sighting, &watch->best));
     return witness(watch, sighting) || sighting->distance < watch->best.distance;
 }
 
@@ -305,7 +279,8 @@ void watch_observe(Watch *watch, Suspects *suspects)
     const Guest *guest = watch->guest;
     if (guest->exit.address != watch_address(watch) || guest->registers[RSP] != wanted(watch, RSP))
         return;
-    Sighting sighting = compare_with_guest(watch);
+    g_autofree bool *differs = g_new(bool, watch->words);
+    Sighting sighting = compare_with_guest(watch, differs);
     if (sighting.differs[RSP] || probes_that_would_pass(watch, &sighting) == 0)
         return;
     watch->sightings++;
@@ -313,7 +288,7 @@ void watch_observe(Watch *watch, Suspects *suspects)
         keep_as_best(watch, &sighting);
         return;
     }
-    watch->recurs |= watch->best.mark && differs_only_where(&sighting, &watch->best);
+    watch->recurs |= watch->best.mark && differs_only_where(watch, &sighting, &watch->best);
     if (sighting.distance > 0)
         narrow_all(watch, &sighting, suspects);
     note_as_elsewhere(watch, &sighting);

@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "profiler/replay/guest.h"
+#include "profiler/replay/thread_state.h"
 
 /* They test different words, so that a spoiled word does not blind them all. */
-#define MAX_WATCH_PROBES 3
+#define MAX_WATCH_PROBES 6
 
 /* One stop of the guest at the checkpoint's instruction. */
 typedef struct {
-    bool differs[STATE_WORDS];
+    bool *differs; /* for each word of the state */
     unsigned distance; /* how many words differ */
     uint64_t time_ns;  /* the guest's */
     GuestMark *mark;
@@ -27,22 +27,19 @@ typedef struct {
 
     /* Private. */
     Guest *guest;
+    const ThreadState *state;
     unsigned words;
     Probe probes[MAX_WATCH_PROBES];
     bool active[MAX_WATCH_PROBES];
     unsigned probe_limit;
-    bool equal_elsewhere[STATE_WORDS]; /* in a sighting other than the best */
+    bool *equal_elsewhere; /* in a sighting other than the best */
 } Watch;
 
 /* How often each word (a register, or an address on the stack) has been found spoiled. */
 typedef GHashTable Suspects;
 
-/* Whether the sample shows a state that the guest can be stopped in. */
-bool checkpoint_is_usable(const Checkpoint *checkpoint, GuestMemory *memory);
-
-bool checkpoints_are_equal(const Checkpoint *a, const Checkpoint *b);
-
-Watch *watch_new(Guest *guest, const Checkpoint *checkpoint, unsigned probe_limit);
+/* The state must outlast the watch. */
+Watch *watch_new(Guest *guest, const ThreadState *state, unsigned probe_limit);
 void watch_free(Watch *watch);
 
 uint64_t watch_address(const Watch *watch);

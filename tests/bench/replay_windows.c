@@ -2,7 +2,7 @@
  * Runs a command, replays windows of it one after another, and prints a line for each:
  * the user time sampled and verified, the instructions, and the CPU time that the replay took.
  *
- * Usage: replay_windows WINDOWS MILLISECONDS plain|traced COMMAND...
+ * Usage: replay_windows WINDOWS MILLISECONDS plain|traced|closed COMMAND...
  */
 #include "profiler/profile.h"
 #include "profiler/replay/capture.h"
@@ -77,16 +77,18 @@ static bool await_samples(const Ring *ring, pid_t pid, unsigned count)
     return true;
 }
 
-static GArray *checkpoints_after(const Ring *ring, uint64_t time_ns, unsigned count)
+static GArray *checkpoints_between(const Ring *ring, const Snapshot *opening, const Snapshot *closing, unsigned count)
 {
     GArray *checkpoints = g_array_new(FALSE, FALSE, sizeof(Checkpoint));
+    if (closing)
+        g_array_append_vals(checkpoints, &(Checkpoint){.kernel = true}, 1);
     const uint8_t *data = (const uint8_t *)ring->header + SNAPSHOT_PAGE;
     for (uint64_t at = 0; at < ring_bytes(ring) && checkpoints->len < count;) {
         const struct perf_event_header *header = (const void *)(data + at);
         at += header->size;
         Record record;
         if (!record_parse(&timer, header, header->size, &record) || record.kind != RECORD_SAMPLE ||
-            record.time < time_ns)
+            record.time < opening->time_ns || (closing && record.time > closing->time_ns))
             continue;
         Checkpoint checkpoint = {record.time,         NS_PER_MS,
                                  false,               record.sample.registers,
@@ -111,7 +113,7 @@ static void print_result(const ReplayRequest *request, const ReplayResult *resul
 }
 
 /* False once the command has ended. */
-static bool replay_window(Engine *engine, pid_t pid, unsigned samples, bool trace)
+static bool replay_window(Engine *engine, pid_t pid, unsigned samples, const char *mode)
 {
     g_auto(Ring) ring = ring_open(pid);
     CaptureRequest pause = {
@@ -119,17 +121,20 @@ static bool replay_window(Engine *engine, pid_t pid, unsigned samples, bool trac
     g_auto(Capture) capture = capture_thread(&pause);
     if (!await_samples(&ring, pid, samples))
         return false;
-    if (capture.outcome != PAUSE_DONE)
+    bool closed = g_str_equal(mode, "closed");
+    g_auto(Capture) closing = closed ? capture_thread(&pause) : (Capture){0};
+    if (capture.outcome != PAUSE_DONE || closing.outcome != PAUSE_DONE)
         return true;
     /* The command keeps out of the way of the measurement. */
     kill(pid, SIGSTOP);
-    g_autoptr(GArray) checkpoints = checkpoints_after(&ring, capture.snapshot->time_ns, samples);
+    g_autoptr(GArray) checkpoints = checkpoints_between(&ring, capture.snapshot, closing.snapshot, closed ? UINT_MAX : samples);
     ReplayRequest request = {
         .snapshot = capture.snapshot,
         .clocks = capture.clocks,
         .checkpoints = &g_array_index(checkpoints, Checkpoint, 0),
         .checkpoint_count = checkpoints->len,
-        .trace = trace,
+        .closing = closing.snapshot,
+ .trace = g_str_equal(mode, "traced"),
         .cpu_limit_ns = CPU_LIMIT_NS,
     };
     g_autoptr(ReplayResult) result = engine_run(engine, &request);
@@ -141,7 +146,7 @@ static bool replay_window(Engine *engine, pid_t pid, unsigned samples, bool trac
 int main(int argc, char **argv)
 {
     if (argc < 5)
-        g_error("usage: replay_windows WINDOWS MILLISECONDS plain|traced COMMAND...");
+        g_error("usage: replay_windows WINDOWS MILLISECONDS plain|traced|closed COMMAND...");
     Machine machine = {0};
     machine_describe(&machine);
     g_autoptr(GError) error = NULL;
@@ -158,7 +163,7 @@ int main(int argc, char **argv)
     bool alive = await_samples(&warm_up, pid, WARM_UP_SAMPLES);
     ioctl(warm_up.fd, PERF_EVENT_IOC_DISABLE, 0);
     for (long windows = strtol(argv[1], NULL, 10); alive && windows > 0; windows--)
-        alive = replay_window(engine, pid, strtol(argv[2], NULL, 10), argv[3][0] == 't');
+        alive = replay_window(engine, pid, strtol(argv[2], NULL, 10), argv[3]);
     if (alive)
         kill(pid, SIGKILL);
     return 0;

@@ -4,7 +4,6 @@
 #include "tests/unit/unit.h"
 
 #include <sys/mman.h>
-#include <time.h>
 
 #define LOOP_STACK (LOOP_DATA - 2 * SNAPSHOT_PAGE) /* its top */
 #define OWN_BYTES (LOOP_DATA - LOOP_CODE)
@@ -35,7 +34,7 @@ void *map_at(uint64_t address, size_t size)
 
 void snapshot_add_own(Snapshot *snapshot, uint64_t address, size_t size)
 {
-    MapsEntry mapping = {.start = address, .end = address + size, .readable = true};
+    MapsEntry mapping = {.start = address, .end = address + size, .readable = true, .writable = true};
     snapshot_add_mapping(snapshot, &mapping, GSIZE_TO_POINTER(address));
 }
 
@@ -61,6 +60,7 @@ void loop_free(Loop *loop)
     g_array_unref(loop->checkpoints);
     g_array_unref(loop->rounds);
     snapshot_free(loop->request.snapshot);
+    g_clear_pointer(&loop->request.closing, snapshot_free);
     g_free(loop);
 }
 
@@ -69,9 +69,8 @@ void loop_copy_data(Loop *loop)
     snapshot_add_own(loop->request.snapshot, LOOP_DATA, loop->data_size);
 }
 
-void loop_take_snapshot(Loop *loop, bool with_data)
+static void fill_snapshot(const Loop *loop, Snapshot *snapshot, bool with_data)
 {
-    Snapshot *snapshot = loop->request.snapshot;
     struct user_regs_struct *to = &snapshot->registers;
     unsigned long long *places[GPR_COUNT] = {
         &to->rax, &to->rcx, &to->rdx, &to->rbx, &to->rsp, &to->rbp, &to->rsi, &to->rdi,
@@ -81,18 +80,27 @@ void loop_take_snapshot(Loop *loop, bool with_data)
         *places[i] = loop->registers[i];
     to->rip = LOOP_CODE;
     *ROUNDS_LEFT = NEVER_ENDING;
+    memset(GSIZE_TO_POINTER(LOOP_STACK), 0, SNAPSHOT_PAGE); /* what the native call left there */
     snapshot_add_own(snapshot, LOOP_CODE, SNAPSHOT_PAGE);
     snapshot_add_own(snapshot, LOOP_STACK - SNAPSHOT_PAGE, 3 * SNAPSHOT_PAGE);
     snapshot->exact = with_data;
     if (with_data)
-        loop_copy_data(loop);
+        snapshot_add_own(snapshot, LOOP_DATA, loop->data_size);
 }
 
-static uint64_t cpu_ns(void)
+void loop_take_snapshot(Loop *loop, bool with_data)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+    fill_snapshot(loop, loop->request.snapshot, with_data);
+}
+
+void loop_take_closing_snapshot(Loop *loop)
+{
+    g_array_prepend_vals(loop->checkpoints, &(Checkpoint){.kernel = true}, 1);
+    g_array_prepend_vals(loop->rounds, &(uint64_t){0}, 1);
+    loop->request.checkpoints = &g_array_index(loop->checkpoints, Checkpoint, 0);
+    loop->request.checkpoint_count = loop->checkpoints->len;
+    loop->request.closing = snapshot_new();
+    fill_snapshot(loop, loop->request.closing, true);
 }
 
 static Checkpoint take_checkpoint(const Loop *loop)
@@ -113,9 +121,9 @@ void loop_run(Loop *loop, unsigned checkpoints, uint64_t rounds)
     for (unsigned i = 0; i < checkpoints; i++) {
         *ROUNDS_LEFT = rounds + g_rand_int(chance) % (rounds / 16 + 1);
         loop->rounds_so_far += *ROUNDS_LEFT;
-        uint64_t start_ns = cpu_ns();
+        uint64_t start_ns = profile_thread_cpu_ns();
         call_with_registers(loop->registers, LOOP_CODE);
-        uint64_t took_ns = cpu_ns() - start_ns;
+        uint64_t took_ns = profile_thread_cpu_ns() - start_ns;
         least_ns = MIN(least_ns, took_ns);
         Checkpoint checkpoint = take_checkpoint(loop);
         g_array_append_val(loop->checkpoints, checkpoint);

@@ -44,6 +44,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loop, loop_free)
 /* Takes the registers, and the data too unless that is left for loop_copy_data(). */
 void loop_take_snapshot(Loop *loop, bool with_data);
 
+/* After the run. */
+void loop_take_closing_snapshot(Loop *loop);
+
 /* Adds the data as it is now, like a late fetch. */
 void loop_copy_data(Loop *loop);
 

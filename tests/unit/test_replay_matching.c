@@ -10,6 +10,9 @@
 
 LOOP(counting, IDLE "inc %rcx");
 LOOP(unchanging, IDLE "nop");
+LOOP(counting_unseen, IDLE "incq 64(%r15)");
+/* Counts like an odometer, so no single word tells where it is. */
+LOOP(counting_in_digits, IDLE "addb $1, (%r15); adcb $0, 8(%r15); adcb $0, 4096(%r15)");
 /* RCX goes round from 0 to RBX - 1. */
 LOOP(cycling, IDLE "inc %rcx; cmp %rbx, %rcx; cmove %rdx, %rcx");
 /* The same, and RSI counts the turns. */
@@ -62,6 +65,29 @@ START_TEST(recurring_states_never_miscount)
     loop_assert_no_miscount(loop, result, IDLE_INSTRUCTIONS + 3);
     if (periods[_i] < ROUNDS)
         ck_assert_int_eq(result->end, REPLAY_RECURRING);
+}
+
+START_TEST(a_closing_snapshot_shows_progress_in_memory)
+{
+    g_autoptr(Loop) loop = run_loop(_i ? counting_in_digits : counting_unseen, 0, true);
+    g_autoptr(ReplayResult) without = loop_replay(loop);
+    ck_assert_int_eq(without->end, REPLAY_RECURRING);
+    /* A word that the copy cannot know, such as a clock's reading, needs a counter to match. */
+    loop->data[512] = !_i;
+    loop_take_closing_snapshot(loop);
+    loop->request.trace = _i;
+    g_autoptr(ReplayResult) result = loop_replay(loop);
+    loop_assert_counted(loop, result, IDLE_INSTRUCTIONS + (_i ? 3 : 1));
+}
+
+START_TEST(a_closing_snapshot_without_progress_verifies_nothing)
+{
+    g_autoptr(Loop) loop = run_loop(_i ? cycling : unchanging, 1009, true);
+    loop->data[512] = 1;
+    loop_take_closing_snapshot(loop);
+    g_autoptr(ReplayResult) result = loop_replay(loop);
+    ck_assert(!result->verified);
+    ck_assert_int_eq(result->end, REPLAY_RECURRING);
 }
 
 START_TEST(an_outer_counter_is_not_taken_for_spoiled)
@@ -159,6 +185,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, counts_are_exact_between_checkpoints, 0, 2);
     tcase_add_test(tests, a_state_that_never_changes_verifies_nothing);
     tcase_add_loop_test(tests, recurring_states_never_miscount, 0, 8);
+    tcase_add_loop_test(tests, a_closing_snapshot_shows_progress_in_memory, 0, 2);
+    tcase_add_loop_test(tests, a_closing_snapshot_without_progress_verifies_nothing, 0, 2);
     tcase_add_loop_test(tests, an_outer_counter_is_not_taken_for_spoiled, 0, 6);
     tcase_add_test(tests, registers_spoiled_by_late_memory_are_left_out);
     tcase_add_loop_test(tests, a_register_that_changes_must_match, 0, 2);

@@ -45,12 +45,14 @@ static uint64_t run_translated(Guest *guest, const Program *program, bool traced
     snapshot->registers.rsp = program->entry + PROGRAM_DATA - sizeof(uint64_t);
     ReplayRequest request = {.snapshot = snapshot, .trace = traced};
     ck_assert_int_eq(guest_start(guest, &request), GUEST_RUNNING);
+    StateWord wanted[GPR_COUNT + 1] = {
+        [RSP] = {RSP, program->stack_pointer}, [GPR_COUNT] = {program->stack_pointer, 0}};
     Probe probes[PROBES];
     for (unsigned i = 0; i < PROBES; i++) {
         probes[i] = (Probe){
             .address = g_array_index(program->starts, uint64_t, i * program->starts->len / PROBES),
-            .wanted = {[RSP] = program->stack_pointer},
-            .tests = {GPR_COUNT + 1},
+            .wanted = wanted,
+ .tests = {GPR_COUNT},
             .test_count = i % 2,
         };
         translator_watch(guest->translator, &probes[i]);
