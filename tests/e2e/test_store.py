@@ -236,7 +236,7 @@ class FirstVersion(TestCase):
     def test_accesses_code_and_source(self):
         text = ipcprof("annotate", "chase", VERSION_1).stdout
         self.assertIn("p = p->next;", text)
-        self.assertRegex(text, r"mov +\(%rax\), ?%rax")
+        self.assertRegex(text, r"movq? +\(%rax\), ?%rax")
         self.assertRegex(text, r"6[0-4] MiB of the global nodes")
 
     def test_no_fact_or_column_has_been_dropped_or_renamed(self):
