@@ -132,7 +132,7 @@ function rooflineView() {
       acrossTitle: "floating-point operations per byte loaded or stored",
       key: machine.bandwidths.map(([level, rate]) => [level, `${level} ${rounded(rate)} GB/s`]),
     }, (x, y) => [isMeasured && roofs(machine, across, up, x, y), loopMarks(loops, x, y)]),
-    html("p.hint", {}, "Larger circles take more time. A loop on a slope is limited by that ",
-      "level's bandwidth, one at the top by arithmetic, and one far below both by latency."),
+    html("p.hint", {}, "Larger circles take more time. A loop is limited by bandwidth if it is on ",
+      "the slope of the level that holds its data, and by arithmetic if it is at the top."),
   ];
 }
