@@ -42,16 +42,15 @@ static bool split_chain(CallerFinder *finder, const SampleRecord *sample)
     finder->kernel.count = finder->user.count = 0;
     while (words.left > 0) {
         uint64_t word = cursor_u64(&words);
+        bool full = word < PERF_CONTEXT_MAX && part && part->count == UNWIND_MAX_FRAMES;
+        if (full || word == CONTEXT_USER_DEFERRED)
+            return false;
         if (word == PERF_CONTEXT_KERNEL)
             part = &finder->kernel;
         else if (word == PERF_CONTEXT_USER)
             part = &finder->user;
-        else if (word == CONTEXT_USER_DEFERRED)
-            return false;
         else if (word >= PERF_CONTEXT_MAX)
             part = NULL; /* a guest or a hypervisor */
-        else if (part && part->count == UNWIND_MAX_FRAMES)
-            return false;
         else if (part)
             part->addresses[part->count++] = word;
     }

@@ -10,8 +10,8 @@ typedef struct Feeder Feeder;
 Feeder *feeder_new(Profile *profile, const Metadata *metadata, const char *symfs);
 void feeder_free(Feeder *feeder);
 
-/* An OrderedFn, whose tag is the index of the record's event. */
-void feeder_take(void *feeder, const uint8_t *bytes, size_t size, uint32_t event);
+/* An OrderedFn, whose context is the feeder and whose tag is the index of the record's event. */
+void feeder_take(void *context, const uint8_t *bytes, size_t size, uint32_t event);
 
 /* Fails once the recording has gone past a limit. Nothing is taken from then on. */
 bool feeder_check(const Feeder *feeder, GError **error);

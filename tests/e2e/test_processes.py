@@ -250,13 +250,10 @@ class AgreementWithPerf(Attached):
     def compare(self):
         data = self.folder / "perf.data"
         self.attach()
-        perf = self.start("perf", "record", "-q", "-N", "-e", "task-clock", "-F", 1213, "-o", data,
-                          "-p", self.target.pid)
-        wait_for(lambda: data.exists() and data.stat().st_size > 8192, "perf to start")
-        stat = Path(f"/proc/{self.target.pid}/stat")
-        seconds = lambda: int(stat.read_text().split()[13]) / os.sysconf("SC_CLK_TCK")
-        enough = seconds() + 2.5
-        wait_for(lambda: seconds() > enough, "the target to work")
+        # perf writes only when a ring is half full, so they are small. 120 kB is 2,500 samples.
+        perf = self.start("perf", "record", "-q", "-N", "-m", 16, "-e", "task-clock", "-F", 1213,
+                          "-o", data, "-p", self.target.pid)
+        wait_for(lambda: data.exists() and data.stat().st_size > 120000, "samples", seconds=300)
         perf.send_signal(signal.SIGINT)
         self.profiler.send_signal(signal.SIGINT)
         perf.wait()

@@ -1,5 +1,6 @@
 """Leaves the live screen on a churning target, and checks it for leaks: soak.py MINUTES."""
 
+import atexit
 import os
 import pty
 import select
@@ -67,19 +68,17 @@ def run(minutes: float, saved: Path) -> list[Figures]:
                  for name in ("first", "other", "passing")]
     target = subprocess.Popen([build("lifecycle.c", "-ldl"), "churn", SCRATCH, *libraries],
                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    atexit.register(target.kill)
     terminal, screen = pty.openpty()
     profiler = subprocess.Popen([IPCPROF, "-g", "--save", saved, "-p", str(target.pid)],
                                 stdin=screen, stdout=screen, env={**os.environ, "TERM": "xterm"})
-    try:
-        parts = list(watch(profiler, terminal, minutes))
-        os.write(terminal, QUIT)
-        discard_output(terminal, 1)
-        if profiler.wait(timeout=60) != 0 or target.poll() is not None:
-            sys.exit(f"ipcprof's status is {profiler.returncode}, the target's {target.returncode}")
-        return parts
-    finally:
-        profiler.kill()
-        target.kill()
+    atexit.register(profiler.kill)
+    parts = list(watch(profiler, terminal, minutes))
+    os.write(terminal, QUIT)
+    discard_output(terminal, 1)
+    if profiler.wait(timeout=60) != 0 or target.poll() is not None:
+        sys.exit(f"ipcprof's status is {profiler.returncode}, the target's {target.returncode}")
+    return parts
 
 
 def main(minutes: float) -> None:
