@@ -4,8 +4,8 @@
 #include <linux/perf_event.h>
 #include <math.h>
 
-/* On the low side for DRAM, because misses often overlap. */
-#define MISS_CYCLES 200
+/* A server's DRAM, about 130 ns at 3 GHz. Misses that overlap are capped by the backend's share. */
+#define MISS_CYCLES 400
 
 static const FamilyEvent generic_events[] = {
     {"cycles", ROLE_CYCLES, .config = PERF_COUNT_HW_CPU_CYCLES},

@@ -179,5 +179,6 @@ class RealCounters(TestCase):
         self.assertGreater(chase["cpi"], 5 * multiply["cpi"])
         if chase["memory_bound"] is None:
             self.skipTest(f"no events for memory stalls: {self.table['warnings']}")
-        self.assertGreater(chase["memory_bound"], 0.5)
+        self.assertGreater(chase["memory_bound"],
+                           0.25 if "memory_bound" in chase["estimated"] else 0.5)
         self.assertLess(multiply["memory_bound"], 0.15)

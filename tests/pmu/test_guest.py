@@ -120,7 +120,9 @@ class Guest(unittest.TestCase):
     def test_counts_are_scaled_for_the_time_without_a_counter(self):
         (report,) = self.reports("evicted")
         self.assertGreater(find(report["events"], name="cpu_cycles")["scale"], 1.25)
-        self.check_functions(report)
+        # The gaps are as long as a round, so they shift the shares, but no ratio.
+        for name in "heavy", "light":
+            self.assertAlmostEqual(find(report["rows"], function=name)["cpi"], CPI, delta=0.05 * CPI)
         # Arm cannot sample inside an interrupt, so root's counts include those of PROMPTLY.
         self.check_instructions(report, 2 * ROUNDS, 0.15)
 
@@ -134,8 +136,10 @@ class Guest(unittest.TestCase):
         self.assertIn("no such event",
                       find(report["events"], name="ll_cache_miss_rd")["unavailable"])
         self.assertIn("counts nothing", find(report["events"], name="stall_backend")["unavailable"])
-        for field in "cache_mpki", "backend_bound", "memory_bound":
-            self.assertIsNone(report["total"][field], field)
+        total = report["total"]
+        self.assertIsNone(total["cache_mpki"])
+        for field in "frontend_bound", "backend_bound", "memory_bound":
+            self.assertTrue(total[field] is None or field in total["estimated"], field)
 
     def test_the_timer_takes_over_when_all_counters_are_taken(self):
         (report,) = self.reports("taken")

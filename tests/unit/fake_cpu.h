@@ -56,5 +56,5 @@ FakeKernel *fake_machine(const FakeCpu *cpu, double own_slots);
 FakeKernel *fake_hybrid_machine(unsigned model, const FakeCpu *big, const FakeCpu *small);
 
 /* What a miss costs in these models. */
-#define FAKE_CYCLES_PER_CACHE_MISS 200.0
+#define FAKE_CYCLES_PER_CACHE_MISS 400.0
 #define FAKE_CYCLES_PER_BRANCH_MISS 15.0
