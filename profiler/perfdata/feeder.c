@@ -268,5 +268,6 @@ void feeder_finish(Feeder *feeder)
     if (feeder->read_groups)
         profile_warn(profile, "the events were read at their group leader's samples, so the ratios "
                               "of short functions drift towards the average");
+    resolve_flows(profile);
     flush_accesses(feeder);
 }
