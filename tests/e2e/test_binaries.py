@@ -167,7 +167,8 @@ class Names(NamingCase):
         self.assertEqual(row(table, function="first_unit")["file"], f"{SOURCES}/layers.c")
 
     def calls(self, kind):
-        return self.launch(build("binaries/library_calls.c"), 2 * SECONDS, kind)
+        program = build("binaries/library_calls.c", "-fno-PIE", "-no-pie")
+        return self.launch(program, SECONDS, kind)
 
     def test_stub(self):
         self.assertGreater(row(self.calls("stub"), function="memcpy@plt")["samples"], 0)
