@@ -138,6 +138,7 @@ ReplayRequest attempt_request(const Attempt *attempt)
         .clocks = attempt->capture.clocks,
         .checkpoints = (const Checkpoint *)attempt->checkpoints->data,
         .checkpoint_count = attempt->checkpoints->len,
+        .closing = attempt->passed_closing ? attempt->closing.snapshot : NULL,
         .trace = attempt->choice.trace,
         .cpu_limit_ns = CPU_LIMIT_NS + CPU_LIMIT_LENGTHS * attempt->user_ns,
     };

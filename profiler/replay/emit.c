@@ -65,7 +65,8 @@ static void emit_memory(Emitter *emitter, uint8_t rex, Opcode opcode, int reg, L
 {
     bool has_base = memory.base != NO_GPR, has_index = memory.index != NO_GPR;
     /* Shorter and faster than through GS, but an immediate would move the instruction's end. */
-    if (memory.segment == PREFIX_GS && !has_base && !has_index && opcode != OPCODE_STORE_IMMEDIATE) {
+    if (memory.segment == PREFIX_GS && !has_base && !has_index &&
+        opcode != OPCODE_STORE_IMMEDIATE) {
         emit_opcode(emitter, rex | (reg >= R8) << 2, opcode);
         EMIT(emitter, fields(0, reg, RM_RIP));
         emit_distance(emitter, memory.displacement - SHARED_CODE);
@@ -75,7 +76,8 @@ static void emit_memory(Emitter *emitter, uint8_t rex, Opcode opcode, int reg, L
         EMIT(emitter, memory.segment);
     if (memory.narrow)
         EMIT(emitter, PREFIX_NARROW_ADDRESS);
-    emit_opcode(emitter, rex | (reg >= R8) << 2 | (memory.index >= R8) << 1 | (memory.base >= R8), opcode);
+    emit_opcode(emitter, rex | (reg >= R8) << 2 | (memory.index >= R8) << 1 | (memory.base >= R8),
+                opcode);
     EMIT(emitter, fields(has_base ? MOD_DISPLACEMENT32 : 0, reg, RM_SIB),
          fields(has_index ? __builtin_ctz(memory.scale) : 0,
                 has_index ? memory.index : SIB_NO_INDEX, has_base ? memory.base : SIB_NO_BASE));
@@ -91,8 +93,6 @@ void emit_plain(Emitter *emitter, Opcode opcode, int reg, Location memory)
 {
     emit_memory(emitter, REX, opcode, reg, memory);
 }
-
-
 
 void emit_with_literal(Emitter *emitter, Opcode opcode, int reg, CodeOffset literal)
 {

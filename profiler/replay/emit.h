@@ -30,7 +30,7 @@ typedef struct {
 /* Opcodes that take a register, or an extension in its place, and a memory operand. */
 typedef enum {
     OPCODE_COMPARE = 0x3b,
-    
+
     OPCODE_STORE = 0x89,
     OPCODE_LOAD = 0x8b,
     OPCODE_LEA = 0x8d,

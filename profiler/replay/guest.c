@@ -78,8 +78,7 @@ GuestEvent guest_start(Guest *guest, const ReplayRequest *request)
     guest->at_exit = guest->read_clock = false;
     guest->tracing = request->trace;
     guest->exit = (Exit){.address = request->snapshot->registers.rip};
-    guest->memory =
-        guest_memory_new(guest->sandbox, request->snapshot, request->clocks);
+    guest->memory = guest_memory_new(guest->sandbox, request->snapshot, request->clocks);
     sandbox_follow_affinity(guest->sandbox);
     translator_start(guest->translator, guest->memory);
     return translator_enter(guest->translator, guest->exit.address, request->trace)
@@ -174,7 +173,7 @@ static void append_partial_blocks(const Guest *guest, const Exit *from, const Ex
     const TranslatedBlock *last = translator_block(guest->translator, to->block);
     if (from->kind == EXIT_PROBE)
         append_block(blocks, from->address, first->address + first->size,
-                 first->instructions - from->instructions_done, 1);
+                     first->instructions - from->instructions_done, 1);
     append_block(blocks, last->address, to->address, to->instructions_done, 1);
 }
 

@@ -172,10 +172,11 @@ void guest_block_look_ahead(GuestBlock *block, const uint8_t *bytes, size_t size
 {
     ZydisDecoder decoder = new_decoder();
     ZydisDecodedInstruction info;
-    for (size_t at = 0;
-         ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at, size - at, &info)) &&
-         info.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE && info.mnemonic != ZYDIS_MNEMONIC_SYSCALL &&
-         !(info.cpu_flags && info.cpu_flags->tested & STATUS_FLAGS);
+    for (size_t at = 0; ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at,
+                                                                   size - at, &info)) &&
+                        info.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE &&
+                        info.mnemonic != ZYDIS_MNEMONIC_SYSCALL &&
+                        !(info.cpu_flags && info.cpu_flags->tested & STATUS_FLAGS);
          at += info.length) {
         if (overwritten_flags(info.mnemonic) == STATUS_FLAGS) {
             find_live_flags(block, 0);

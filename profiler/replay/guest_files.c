@@ -59,7 +59,8 @@ static char *whole_path(const GuestFiles *files, int folder, const char *path)
     const GuestFile *known = guest_files_find(files, folder);
     if (known && known->folder)
         return g_build_filename(known->folder, path, NULL);
-    g_autofree char *entry = folder == AT_FDCWD ? g_strdup("cwd") : g_strdup_printf("fd/%d", folder);
+    g_autofree char *entry =
+        folder == AT_FDCWD ? g_strdup("cwd") : g_strdup_printf("fd/%d", folder);
     g_autofree char *link =
         g_strdup_printf("/proc/%d/task/%d/%s", files->snapshot->pid, files->snapshot->tid, entry);
     g_autofree char *start = g_file_read_link(link, NULL);

@@ -99,7 +99,8 @@ static void list_candidates(Matcher *matcher)
     }
     if (request->closing && user_ns > 0 && snapshot_is_exact(request->snapshot) &&
         snapshot_is_exact(request->closing))
-        add_candidate(matcher, (Candidate){request->checkpoint_count - 1, user_ns,
+        add_candidate(matcher,
+                      (Candidate){request->checkpoint_count - 1, user_ns,
                                   thread_state_of_closing(request->closing, request->snapshot)});
 }
 
@@ -274,7 +275,8 @@ static void add_anchor(Matcher *matcher, guint number)
     matcher->tally.judged++;
     matcher->tally.inexact += !watch_is_exact(match);
     watch_report_spoiled(match, matcher->suspects);
-    Anchor anchor = {match->index, match->user_ns, match->best.time_ns, watch_is_exact(match), match->best.mark, matcher->tally};
+    Anchor anchor = {match->index,          match->user_ns,   match->best.time_ns,
+                     watch_is_exact(match), match->best.mark, matcher->tally};
     match->best.mark = NULL;
     g_array_append_val(matcher->anchors, anchor);
     g_ptr_array_remove_range(matcher->watches, 0, number + 1);
@@ -330,7 +332,8 @@ static bool is_confirmed(const Matcher *matcher, const Anchor *from, const Ancho
     unsigned missed = to->tally.missed - from->tally.missed;
     unsigned unvisited = to->tally.unvisited - from->tally.unvisited;
     bool exact = snapshot_is_exact(matcher->request->snapshot) && to->tally.inexact == 0;
-    bool by_chance = !matcher->request->closing && !(from->exact && to->exact) && to - from + 1 < MIN_INEXACT_CHAIN;
+    bool by_chance = !matcher->request->closing && !(from->exact && to->exact) &&
+                     to - from + 1 < MIN_INEXACT_CHAIN;
     /* A copy that is much faster has skipped something, such as waiting for another thread. */
     bool too_fast = (to->guest_ns - from->guest_ns) * MAX_SPEEDUP < to->user_ns - from->user_ns;
     return missed * MISSED_ONE_IN <= judged && unvisited * UNVISITED_ONE_IN <= judged &&

@@ -40,7 +40,7 @@ typedef struct {
     Emitter hot, cold; /* the guest's usual path, and the rest */
     GArray *exits;     /* Exit, by number */
     GArray *links;     /* Link: jumps that have no target yet */
-CodeOffset unforeseen_return;
+    CodeOffset unforeseen_return;
 } CodeCache;
 
 /* Returns where the block's code starts: with an instruction of at least JUMP_BYTES. */
@@ -58,5 +58,6 @@ uint32_t lookup_slot(uint64_t target, bool traced);
 CodeOffset rewrite_landing(CodeCache *cache, uint64_t target, CodeOffset next);
 CodeOffset rewrite_end_of_landings(CodeCache *cache, bool traced);
 
-/* Sets `unforeseen_return`, where a return goes whose call is not in the table at SHARED_RETURNS. */
+/* Sets `unforeseen_return`, where a return goes whose call is not in the table at SHARED_RETURNS.
+ */
 void rewrite_unforeseen_return(CodeCache *cache);

@@ -83,7 +83,7 @@ static bool write_filter(Control *control, GError **error)
 {
     /* libseccomp probes the kernel on first use, and keeps the answers without a lock. */
     static GMutex lock;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
     AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
     int status = fd < 0 ? -errno : export_filter(fd);
     if (status < 0)

@@ -7,7 +7,8 @@
 #define WORD_BYTES sizeof(uint64_t)
 #define PAGE_WORDS (SNAPSHOT_PAGE / WORD_BYTES)
 
-/* A word that is back at its old value may still tell two moments apart, so neighbours count too. */
+/* A word that is back at its old value may still tell two moments apart, so neighbours count too.
+ */
 #define PATCH_WORDS 32U
 #define MAX_PATCHES 256U
 #define BATCH_PAGES 16U

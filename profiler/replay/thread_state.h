@@ -8,7 +8,8 @@ typedef struct {
     GArray *words;    /* StateWord: the general registers in their order, then memory */
 } ThreadState;
 
-/* The registers and the top of the stack. NULL if the sample is the kernel's, or lacks registers. */
+/* The registers and the top of the stack. NULL if the sample is the kernel's, or lacks registers.
+ */
 ThreadState *thread_state_of_checkpoint(const Checkpoint *checkpoint);
 
 /* The same, and the memory in and around words that have changed since `opening`. */

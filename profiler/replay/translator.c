@@ -58,7 +58,8 @@ static void flush(Translator *translator)
     g_byte_array_set_size(translator->original, 0);
     g_hash_table_remove_all(translator->nearby);
     for (int traced = 0; traced < 2; traced++)
-        fill_table(translator, lookup_slot(0, traced), rewrite_end_of_landings(&translator->cache, traced));
+        fill_table(translator, lookup_slot(0, traced),
+                   rewrite_end_of_landings(&translator->cache, traced));
     rewrite_unforeseen_return(&translator->cache);
 }
 

@@ -244,7 +244,8 @@ static void keep_as_best(Watch *watch, const Sighting *sighting)
         note_as_elsewhere(watch, &watch->best);
     guest_mark_free(watch->best.mark);
     memcpy(watch->best.differs, sighting->differs, watch->words * sizeof(bool));
-    watch->best = (Sighting){watch->best.differs, sighting->distance, sighting->time_ns, guest_mark(watch->guest)};
+    watch->best = (Sighting){watch->best.differs, sighting->distance, sighting->time_ns,
+                             guest_mark(watch->guest)};
     watch->recurs = false;
     /* Only its recurrence is of interest now, and any one probe will see that. */
     for (unsigned i = 0; sighting->distance == 0 && probes_that_would_pass(watch, sighting) > 1;
@@ -270,7 +271,8 @@ static bool is_better(const Watch *watch, const Sighting *sighting)
     /* Large values agree by chance less often than small ones. */
     if (watch_is_matched(watch))
         return witness(watch, sighting) > witness(watch, &watch->best) ||
-               (sighting->distance < watch->best.distance && differs_only_where(watch, sighting, &watch->best));
+               (sighting->distance < watch->best.distance &&
+                differs_only_where(watch, sighting, &watch->best));
     return witness(watch, sighting) || sighting->distance < watch->best.distance;
 }
 

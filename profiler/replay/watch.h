@@ -11,7 +11,7 @@
 
 /* One stop of the guest at the checkpoint's instruction. */
 typedef struct {
-    bool *differs; /* for each word of the state */
+    bool *differs;     /* for each word of the state */
     unsigned distance; /* how many words differ */
     uint64_t time_ns;  /* the guest's */
     GuestMark *mark;

@@ -77,7 +77,8 @@ static bool await_samples(const Ring *ring, pid_t pid, unsigned count)
     return true;
 }
 
-static GArray *checkpoints_between(const Ring *ring, const Snapshot *opening, const Snapshot *closing, unsigned count)
+static GArray *checkpoints_between(const Ring *ring, const Snapshot *opening,
+                                   const Snapshot *closing, unsigned count)
 {
     GArray *checkpoints = g_array_new(FALSE, FALSE, sizeof(Checkpoint));
     if (closing)
@@ -90,9 +91,12 @@ static GArray *checkpoints_between(const Ring *ring, const Snapshot *opening, co
         if (!record_parse(&timer, header, header->size, &record) || record.kind != RECORD_SAMPLE ||
             record.time < opening->time_ns || (closing && record.time > closing->time_ns))
             continue;
-        Checkpoint checkpoint = {record.time,         NS_PER_MS,
-                                 false,               record.sample.registers,
-                                 record.sample.stack, record.sample.stack_size};
+        Checkpoint checkpoint = {record.time,
+                                 NS_PER_MS,
+                                 false,
+                                 record.sample.registers,
+                                 record.sample.stack,
+                                 record.sample.stack_size};
         g_array_append_val(checkpoints, checkpoint);
     }
     return checkpoints;
@@ -127,14 +131,15 @@ static bool replay_window(Engine *engine, pid_t pid, unsigned samples, const cha
         return true;
     /* The command keeps out of the way of the measurement. */
     kill(pid, SIGSTOP);
-    g_autoptr(GArray) checkpoints = checkpoints_between(&ring, capture.snapshot, closing.snapshot, closed ? UINT_MAX : samples);
+    g_autoptr(GArray) checkpoints =
+        checkpoints_between(&ring, capture.snapshot, closing.snapshot, closed ? UINT_MAX : samples);
     ReplayRequest request = {
         .snapshot = capture.snapshot,
         .clocks = capture.clocks,
         .checkpoints = &g_array_index(checkpoints, Checkpoint, 0),
         .checkpoint_count = checkpoints->len,
         .closing = closing.snapshot,
- .trace = g_str_equal(mode, "traced"),
+        .trace = g_str_equal(mode, "traced"),
         .cpu_limit_ns = CPU_LIMIT_NS,
     };
     g_autoptr(ReplayResult) result = engine_run(engine, &request);
@@ -151,7 +156,8 @@ int main(int argc, char **argv)
     machine_describe(&machine);
     g_autoptr(GError) error = NULL;
     g_autoptr(Engine) engine = engine_new(&machine, &error);
-    GSpawnFlags flags = G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL;
+    GSpawnFlags flags =
+        G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL;
     GPid pid;
     if (!engine || !g_spawn_async(NULL, argv + 4, NULL, flags, NULL, NULL, &pid, &error))
         g_error("%s", error->message);

@@ -34,7 +34,8 @@ void *map_at(uint64_t address, size_t size)
 
 void snapshot_add_own(Snapshot *snapshot, uint64_t address, size_t size)
 {
-    MapsEntry mapping = {.start = address, .end = address + size, .readable = true, .writable = true};
+    MapsEntry mapping = {
+        .start = address, .end = address + size, .readable = true, .writable = true};
     snapshot_add_mapping(snapshot, &mapping, GSIZE_TO_POINTER(address));
 }
 

@@ -25,7 +25,7 @@ typedef struct {
 } Writer;
 
 #define PUT(writer, ...) EMIT(&(writer)->code, __VA_ARGS__)
-#define ONE_OF(writer, ...)                                                                        \
+#define ONE_OF(writer, ...) \
     (((const uint8_t[]){__VA_ARGS__})[below(writer, sizeof((const uint8_t[]){__VA_ARGS__}))])
 
 static void put_pieces(Writer *writer, unsigned count);
@@ -163,9 +163,9 @@ static void put_evex(Writer *writer)
 static void put_gather(Writer *writer)
 {
     if (__builtin_cpu_supports("avx2"))
-        PUT(writer, 0xc5, 0xf5, 0x72, 0xd2, 25,         /* vpsrld $25, %ymm2, %ymm1 */
-            0xc5, 0xe5, 0x76, 0xdb,                     /* vpcmpeqd %ymm3, %ymm3, %ymm3 */
-            0xc4, 0xc2, 0x65, 0x90, 0x14, 0x8f);        /* vpgatherdd %ymm3, (%r15,%ymm1,4), %ymm2 */
+        PUT(writer, 0xc5, 0xf5, 0x72, 0xd2, 25,  /* vpsrld $25, %ymm2, %ymm1 */
+            0xc5, 0xe5, 0x76, 0xdb,              /* vpcmpeqd %ymm3, %ymm3, %ymm3 */
+            0xc4, 0xc2, 0x65, 0x90, 0x14, 0x8f); /* vpgatherdd %ymm3, (%r15,%ymm1,4), %ymm2 */
 }
 
 static void put_load_address(Writer *writer, Gpr reg, uint32_t target)
@@ -262,10 +262,22 @@ static void put_computed_jump(Writer *writer)
 static void put_pieces(Writer *writer, unsigned count)
 {
     static void (*const kinds[])(Writer *) = {
-        put_skip, put_loop, put_calls, /* these three nest */
-        put_register_arithmetic, put_register_arithmetic, put_memory_arithmetic,
-        put_memory_arithmetic, put_memory_arithmetic, put_red_zone_access, put_flags_to_memory,
-        put_sse, put_vex, put_evex, put_gather, put_string_copy, put_computed_jump,
+        put_skip,
+        put_loop,
+        put_calls, /* these three nest */
+        put_register_arithmetic,
+        put_register_arithmetic,
+        put_memory_arithmetic,
+        put_memory_arithmetic,
+        put_memory_arithmetic,
+        put_red_zone_access,
+        put_flags_to_memory,
+        put_sse,
+        put_vex,
+        put_evex,
+        put_gather,
+        put_string_copy,
+        put_computed_jump,
     };
     unsigned first = writer->depth < MAX_DEPTH ? 0 : 3;
     for (unsigned i = 0; i < count; i++) {

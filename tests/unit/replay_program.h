@@ -1,4 +1,5 @@
-/* Seeded random x86-64 programs, with every kind of branch and operand that the translator changes. */
+/* Seeded random x86-64 programs, with every kind of branch and operand that the translator changes.
+ */
 #pragma once
 
 #include <glib.h>

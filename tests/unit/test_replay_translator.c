@@ -36,7 +36,8 @@ static void run_to_system_call(Guest *guest)
     ck_assert_int_eq(event, GUEST_AT_SYSTEM_CALL);
 }
 
-/* Returns how many instructions it counted. Half of its probes stop the guest, and half never do. */
+/* Returns how many instructions it counted. Half of its probes stop the guest, and half never do.
+ */
 static uint64_t run_translated(Guest *guest, const Program *program, bool traced, uint8_t *data)
 {
     g_autoptr(Snapshot) snapshot = snapshot_new();
@@ -52,7 +53,7 @@ static uint64_t run_translated(Guest *guest, const Program *program, bool traced
         probes[i] = (Probe){
             .address = g_array_index(program->starts, uint64_t, i * program->starts->len / PROBES),
             .wanted = wanted,
- .tests = {GPR_COUNT},
+            .tests = {GPR_COUNT},
             .test_count = i % 2,
         };
         translator_watch(guest->translator, &probes[i]);
