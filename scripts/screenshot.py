@@ -110,7 +110,8 @@ def main() -> None:
     try:
         terminal.run("cd", Path(IPCPROF).parent / "examples")
         terminal.run(IPCPROF, "--", "./image", "1000000")
-        terminal.wait(r"^ [1-9]\d\.\d s .*\n CPI ~?\d\S* ±[.\d][\s\S]*^─ memory-")
+        # Ten seconds or more, a CPI for each of the program's three functions, and the verdict.
+        terminal.wait(r"^ [1-9]\d\.\d s [\s\S]*share.*\n( +\S+% +~?\d.*\n){3}[\s\S]*^─ memory-")
         screen = terminal.text("-e", "-N")
     finally:
         terminal.close()

@@ -12,7 +12,7 @@ from harness import IPCPROF, SCRATCH, build, report, show
 
 ROWS = 100_000
 KEY_SECONDS = 0.05
-QUIET_SECONDS = 1
+QUIET_SECONDS = 2
 ESCAPE, PAGE_DOWN = "\033", "\006"
 BUSY_PYTHON = ["/usr/bin/python3", "-c", "while True: sorted(str(i) for i in range(9999))"]
 
