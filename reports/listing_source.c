@@ -69,7 +69,7 @@ static void sum_add(Sum *sum, const Sum *part)
 
 static void gather(Builder *builder, const FunctionCost *function)
 {
-    const GArray *spans = g_atomic_pointer_get(&function->function->spans);
+    const GArray *spans = __atomic_load_n(&function->function->spans, __ATOMIC_ACQUIRE);
     for (guint i = 0; spans && i < spans->len; i++)
         node_for(builder, g_array_index(spans, LineSpan, i).frame);
     for (guint i = 0; i < function->instructions->len; i++) {
