@@ -1,6 +1,7 @@
 """How long names, lines and stacks take, beside perf and addr2line on the same recordings."""
 
 import contextlib
+import math
 import os
 import pty
 import re
@@ -42,7 +43,7 @@ def peak_kilobytes_below(pid):
     return total
 
 
-def run(*command, stdin=os.devnull, limit=None):
+def run(*command, stdin=os.devnull, limit=math.inf):
     """Through GNU time, since the peak memory of our own child would start at ours."""
     peak = SCRATCH / "peak"
     with open(stdin, "rb") as source:
@@ -51,15 +52,17 @@ def run(*command, stdin=os.devnull, limit=None):
                                    stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
                                    start_new_session=True)
     ending = os.pidfd_open(process.pid)
-    cut = not select.select([ending], [], [], limit)[0]
+    kilobytes, cut = 0, False
+    while not cut and not select.select([ending], [], [], 0.25)[0]:
+        kilobytes = max(kilobytes, peak_kilobytes_below(process.pid))
+        cut = time.perf_counter() - start > limit
     seconds = time.perf_counter() - start
     os.close(ending)
     if cut:
-        kilobytes = peak_kilobytes_below(process.pid)
         os.killpg(process.pid, signal.SIGKILL)
     if process.wait() != 0 and not cut:
         raise SystemExit(f"{command} failed")
-    return Cost(seconds, (kilobytes if cut else int(peak.read_text())) / 1024, cut)
+    return Cost(seconds, max(kilobytes, 0 if cut else int(peak.read_text())) / 1024, cut)
 
 
 def race(*runs, rounds=ROUNDS):
@@ -106,7 +109,7 @@ def by_function(title, data):
 def stacks():
     data = perf_record("stacks.data", "-F 4000 --call-graph dwarf -m 4M", *PYTHON_JOB, "2.1")
     (ours,) = race(lambda: run(IPCPROF, "report", data, "--format", "folded"))
-    perf = perf_report(data, "--inline", "--no-children", "-g", "folded")
+    perf = perf_report(data, "--inline")
     show(f"DWARF stacks with inline frames, {report(data)['total']['samples']:,} samples", ours,
          f"perf: {perf}", "10 times faster, in a third of the memory",
          10 * ours.seconds <= perf.seconds and 3 * ours.megabytes <= perf.megabytes)
@@ -171,4 +174,4 @@ first_rows()
 saved_size()
 print(f"""
 Times are the best of 3 or {ROUNDS} runs. perf's reports by line and with stacks run once, for at
-most {PERF_LIMIT_SECONDS} s; the memory of one that was stopped includes its addr2line processes.""")
+most {PERF_LIMIT_SECONDS} s; their memory includes the addr2line processes that they start.""")

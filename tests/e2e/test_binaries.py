@@ -167,11 +167,11 @@ class Names(NamingCase):
         self.assertEqual(row(table, function="first_unit")["file"], f"{SOURCES}/layers.c")
 
     def calls(self, kind):
-        program = build("binaries/library_calls.c", "-fno-PIE", "-no-pie")
+        program = build("binaries/library_calls.c", "-fno-PIE", "-no-pie", "-Wl,-z,norelro")
         return self.launch(program, SECONDS, kind)
 
     def test_stub(self):
-        self.assertGreater(row(self.calls("stub"), function="memcpy@plt")["samples"], 0)
+        self.assertHot(self.calls("stub"), "memcpy@plt")
 
     def test_vdso(self):
         self.assertGreater(row(self.calls("vdso"), module="[vdso]",
