@@ -30,6 +30,7 @@ typedef struct {
     /* The least cycles per iteration of its usual path, with all data in L1. */
     double chain_cycles; /* as each iteration waits for the one before */
     double busy_cycles;  /* for want of issue slots or execution units */
+    double depth_cycles; /* if no two iterations overlapped */
     bool plain;          /* that path is known, and has neither calls nor nested loops */
 } LoopModel;
 

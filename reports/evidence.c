@@ -31,7 +31,8 @@ static bool streams(const AccessSummary *access, const InstructionCost *instruct
 static void add_access(Evidence *evidence, const InstructionCost *instruction)
 {
     AccessSummary access = access_summarize(evidence->analysis, instruction);
-    Suspect *kind = access.level == LEVEL_L1   ? &evidence->cached
+    bool cached = access.level == LEVEL_L1 && access.misses[LEVEL_L1] == 0;
+    Suspect *kind = cached   ? &evidence->cached
                     : streams(&access, instruction) ? &evidence->streams
                                                     : &evidence->jumps;
     suspect_add(kind, evidence->row, instruction, instruction->cost.stalls[STALL_MEMORY]);

@@ -151,6 +151,7 @@ static void take_rehearsal(const Analysis *analysis, FunctionCost *function, uin
     }
     model->chain_cycles = rehearsal->chain_cycles;
     model->busy_cycles = demand_cycles(&demand, analysis);
+    model->depth_cycles = rehearsal->depth_cycles;
     model->plain = rehearsal->plain;
     if (!flow->loops[loop].innermost)
         return;

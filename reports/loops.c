@@ -66,8 +66,8 @@ static const SourceFrame *home_frame(const FunctionCost *owner, uint32_t loop)
 }
 
 /*
- * Compilers give moves and steps the line of a variable's declaration, or of an outer loop. So the
- * range is that of the branches, the accesses and the arithmetic on vectors and floats.
+ * Compilers give moves and steps the line of a variable's declaration, or of an outer loop. So a
+ * range starts only at a branch, an access or heavier arithmetic.
  */
 static bool marks_source(const Instruction *code)
 {
@@ -91,9 +91,10 @@ static void set_source_range(Row *row)
         const SourceFrame *frame = frame_at_depth(frame_of(row->owner, i), frame_depth(home));
         if (!frame || !frame->line || !same_call(frame, home))
             continue;
-        if (marks_source(&flow->instructions[i]))
+        const Instruction *code = &flow->instructions[i];
+        if (marks_source(code))
             row->line = MIN(row->line, frame->line);
-        if (marks_source(&flow->instructions[i]) || flow->instructions[i].branch == BRANCH_NONE)
+        if (marks_source(code) || (code->operation == OP_SIMPLE && code->branch == BRANCH_NONE))
             row->last_line = MAX(row->last_line, frame->line);
     }
 }

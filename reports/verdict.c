@@ -16,6 +16,7 @@
 #define EXPLAINED_PART 0.65
 /* A chain matters if the loop could run this many times faster without it. */
 #define CHAIN_GAIN 1.4
+#define LONG_CHAIN_CYCLES 30
 #define EFFICIENT_IPC 2.0
 #define EFFICIENT_RETIRING 0.4
 #define EFFICIENT_USE 0.5 /* of the busiest part of the core */
@@ -127,9 +128,13 @@ static void explain_latency(GString *text, const Evidence *evidence)
                               "them some iterations ahead.");
 }
 
+/* A locked update of far data waits for memory like any other; of near data, for other cores. */
 static bool is_atomic_bound(const Evidence *evidence)
 {
-    return evidence->atomics.share >= SLOW_INSTRUCTION_PART;
+    if (evidence->atomics.share < SLOW_INSTRUCTION_PART)
+        return false;
+    MemoryLevel level = access_summarize(evidence->analysis, evidence->atomics.worst).level;
+    return !waits_for_memory(evidence) || (level != LEVEL_L3 && level != LEVEL_DRAM);
 }
 
 static void explain_atomic(GString *text, const Evidence *evidence)
@@ -247,20 +252,39 @@ static void explain_efficient(GString *text, const Evidence *evidence)
                               : "Only fewer instructions will help: do less work.");
 }
 
-/* The first that applies is given: a locked update or a division of far data waits for memory. */
+/* The core overlaps only a few iterations, too few to hide a long chain inside each. */
+static bool is_depth_bound(const Evidence *evidence)
+{
+    const LoopModel *loop = evidence->loop;
+    return evidence->whole && loop && loop->plain && loop->depth_cycles >= LONG_CHAIN_CYCLES &&
+           loop->depth_cycles >= evidence->loop_cycles &&
+           value(evidence, METRIC_MEMORY_BOUND) < 1 - EXPLAINED_PART;
+}
+
+static void explain_depth(GString *text, const Evidence *evidence)
+{
+    g_string_append_printf(text,
+                           "Each iteration is a chain of about %.0f cycles, for work that would fit "
+                           "in %.1f. Work on several elements side by side, or split the formula "
+                           "into independent parts.",
+                           evidence->loop->depth_cycles, evidence->loop->busy_cycles);
+}
+
+/* The first that applies is given. */
 static const struct {
     const char *name;
     bool (*applies)(const Evidence *evidence);
     void (*explain)(GString *text, const Evidence *evidence);
 } verdicts[] = {
+    {"atomic", is_atomic_bound, explain_atomic},
     {"memory-bandwidth", is_bandwidth_bound, explain_bandwidth},
     {"memory-latency", waits_for_memory, explain_latency},
-    {"atomic", is_atomic_bound, explain_atomic},
     {"divider", is_divider_bound, explain_divider},
     {"branches", is_branch_bound, explain_branches},
     {"dependency-chain", is_chain_bound, explain_chain},
     {"frontend", is_frontend_bound, explain_frontend},
     {"efficient", is_efficient, explain_efficient},
+    {"dependency-chain", is_depth_bound, explain_depth},
 };
 
 static const InstructionCost *stalling_access(const Evidence *evidence)

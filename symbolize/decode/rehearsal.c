@@ -11,6 +11,7 @@
 #define REMEMBERED_STORES 64
 #define NEIGHBOUR_STEPS 512
 #define MOST_COPIES 128
+#define MOST_STEPS 4096
 /* One mask, shift or remainder leaves a walk mostly regular; a hash takes more. */
 #define SCRAMBLED 2
 #define HASHING_STEP (1 << 24)
@@ -351,7 +352,7 @@ Rehearsal rehearse(const Flow *flow, uint32_t loop, const double *weights,
     static const Latencies none;
     Rehearsal rehearsal = {.steps = g_array_new(FALSE, FALSE, sizeof(RehearsedStep))};
     g_autoptr(GArray) path = loop_path(flow, loop, weights);
-    if (path->len == 0)
+    if (path->len == 0 || path->len > MOST_STEPS)
         return rehearsal;
     g_autofree Notes *notes = g_new0(Notes, path->len);
     Stage stage = {flow, loop, latencies ? latencies : &none, path, .notes = notes};
@@ -363,6 +364,8 @@ Rehearsal rehearse(const Flow *flow, uint32_t loop, const double *weights,
     for (; stage.round < SETTLING_ROUNDS + WATCHED_ROUNDS; stage.round++) {
         for (uint32_t step = 0; step < path->len; step++)
             perform(&stage, step);
+        if (stage.round == 0)
+            rehearsal.depth_cycles = combine(&stage, ~UINT64_C(0), 0).ready;
     }
     conclude(&stage, &rehearsal);
     return rehearsal;

@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     GArray *steps;       /* RehearsedStep: those of loop_path() that are in no nested loop */
     double chain_cycles; /* per iteration, of the longest chain that runs through all iterations */
+    double depth_cycles; /* from the start of one iteration to its last result */
     uint64_t count_step; /* the least by which a register changes each time; 0 if none does */
     bool plain;          /* there is a path, and it has neither calls nor nested loops */
 } Rehearsal;

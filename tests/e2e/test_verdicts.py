@@ -64,10 +64,10 @@ class WithTheTimerAlone(TestCase):
     def test_nested_loops_and_their_lines(self):
         outer, inner = kernel("matrix_product", 1 << 20, 0.3, *TIMER).rows("loop",
                                                                            "matrix_product")[:2]
-        lines = [line_of(SOURCE, f"{part} of the product")
-                 for part in ("outer loop", "end", "inner loop", "body")]
-        self.assertEqual([outer["line"], outer["last_line"], inner["line"], inner["last_line"]],
-                         lines)
+        *lines, end = [line_of(SOURCE, f"{part} of the product")
+                       for part in ("outer loop", "inner loop", "body", "end")]
+        self.assertEqual([outer["line"], inner["line"], inner["last_line"]], lines)
+        self.assertIn(outer["last_line"], (end - 1, end))  # gcc gives the last line no code
         self.assertEqual((outer["depth"], inner["depth"]), (0, 1))
         self.assertGreaterEqual(outer["samples"], inner["samples"])
 

@@ -68,11 +68,13 @@ static void add_event(const Maker *maker, Role role, const double *parts, double
 
 static void add_counters(const Maker *maker)
 {
-    static const double evenly[MADE_UP_MOST_INSTRUCTIONS] = {1, 1, 1, 1, 1, 1, 1, 1};
     const MadeUpLoop *loop = maker->loop;
     double cycles = maker->iterations * maker->iteration_cycles, misses = 0;
-    for (uint32_t i = 0; i < maker->count; i++)
+    double evenly[MADE_UP_MOST_INSTRUCTIONS];
+    for (uint32_t i = 0; i < maker->count; i++) {
         misses += loop->mispredictions[i] * maker->iterations;
+        evenly[i] = 1;
+    }
     CoreType core = {.family = loop->load_stalls > 0 ? "zen4" : "generic", .width = WIDTH};
     profile_add_core_type(maker->profile, &core);
     add_event(maker, ROLE_CYCLES, loop->cycles, cycles);

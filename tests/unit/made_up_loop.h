@@ -3,7 +3,7 @@
 
 #include "profiler/profile.h"
 
-#define MADE_UP_MOST_INSTRUCTIONS 8
+#define MADE_UP_MOST_INSTRUCTIONS 12
 
 /* The arrays go by instruction and hold figures per iteration. Instruction n is line n + 1. */
 typedef struct {

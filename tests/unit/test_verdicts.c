@@ -94,6 +94,21 @@ static const char *const axpy[] = {
     "c3           ret",
     NULL,
 };
+static const char *const deep[] = {
+    "f20f1007 next: movsd (%rdi),%xmm0",
+    "f20f59c0 mulsd %xmm0,%xmm0",
+    "f20f59c0 mulsd %xmm0,%xmm0",
+    "f20f59c0 mulsd %xmm0,%xmm0",
+    "f20f59c0 mulsd %xmm0,%xmm0",
+    "f20f59c0 mulsd %xmm0,%xmm0",
+    "f20f59c0 mulsd %xmm0,%xmm0",
+    "f20f59c0 mulsd %xmm0,%xmm0",
+    "f20f59c0 mulsd %xmm0,%xmm0",
+    "48ffc9   dec %rcx",
+    "75d7     jne next",
+    "c3       ret",
+    NULL,
+};
 static const char *const arm_chase[] = {
     "000040f9 next: ldr x0, [x0]",
     "210400f1 subs x1, x1, 1",
@@ -123,6 +138,7 @@ static const struct {
     {{locked, .cycles = {20}}, "atomic", "locked instruction at loop.c:1", 0},
     {{coin, .cycles = {1, 9}, .mispredictions = {0, 0.45}}, "branches", "the one at loop.c:2", 0},
     {{hops, .cycles = {6, 6, 6, 1}}, "frontend", "waits for instructions", 0},
+    {{deep, .cycles = {0, 1, 1, 1, 2, 2, 2, 2, 2}, .bytes = {KIB}}, "dependency-chain", "chain of about 37 cycles", 0},
     /* Slow for no reason that shows. */
     {{coin, .cycles = {5, 0, 5}}, NULL, NULL, 0},
 };
