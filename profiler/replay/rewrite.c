@@ -209,7 +209,7 @@ static Gpr emit_first_index(Emitter *hot, const GuestInstruction *instruction,
                             const ZydisDecodedOperand *operand)
 {
     Gpr index = gpr_of(operand->mem.base) == RAX ? RCX : RAX;
-    unsigned vector = ZydisRegisterGetId(operand->mem.index);
+    unsigned vector = (uint8_t)ZydisRegisterGetId(operand->mem.index);
     uint8_t high_bit = vector & 8 ? 0 : 0x80, mod_rm = 0xc0 | (vector & 7) << 3 | index;
     if (vector < 16) /* vmovq %xmm, index */
         EMIT(hot, 0xc4, high_bit | 0x61, 0xf9, 0x7e, mod_rm);

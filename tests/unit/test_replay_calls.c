@@ -22,40 +22,47 @@
 /* Mixes what was read into R12, and ends the replay if the call's result is not `size`. */
 #define TAKE(size) "cmp $" #size ", %rax; je 2f; ud2; 2: rol %r12; xor " FILE_WORD ", %r12;"
 
+/* clang-format off */
 /* RBX is a descriptor, and the data starts with a path. */
-LOOP(reading, "mov %ebx, %edi; lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read) TAKE(8) WORK);
+LOOP(reading,
+     "mov %ebx, %edi; lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read) TAKE(8) WORK);
 LOOP(opening,
-     "mov %r15, %rdi; xor %esi, %esi;" CALL(
-         open) "mov %eax, %edi; lea (,%r13,8), %rsi;"
-               "xor %edx, %edx;" CALL(lseek) "lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read)
-                   TAKE(8) CALL(fstat) "add 48+" FILE_WORD
-                                       ", %r12;" CALL(close) "xor %edi, %edi;" WORK);
+     "mov %r15, %rdi; xor %esi, %esi;" CALL(open)
+     "mov %eax, %edi; lea (,%r13,8), %rsi; xor %edx, %edx;" CALL(lseek)
+     "lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read) TAKE(8)
+     CALL(fstat) "add 48+" FILE_WORD ", %r12;"
+     CALL(close) "xor %edi, %edi;" WORK);
 /* The folder's path follows the file's, whose last part R14 points to. */
-LOOP(opening_in_folder, "lea 2048(%r15), %rdi; mov $0200000, %esi;" CALL(
-                            open) "mov %eax, %edi; mov %r14, %rsi;"
-                                  "xor %edx, %edx;" CALL(openat) "mov %eax, %ebp;" CALL(
-                                      close) "mov %ebp, %edi;"
-                                             "lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read)
-                                                 TAKE(8) CALL(close) WORK);
+LOOP(opening_in_folder,
+     "lea 2048(%r15), %rdi; mov $" G_STRINGIFY(O_DIRECTORY) ", %esi;" CALL(open)
+     "mov %eax, %edi; mov %r14, %rsi; xor %edx, %edx;" CALL(openat)
+     "mov %eax, %ebp;" CALL(close)
+     "mov %ebp, %edi; lea " FILE_WORD ", %rsi; mov $8, %edx;" CALL(read) TAKE(8)
+     CALL(close) WORK);
 /* Fresh memory must be zero, and moved memory must keep its contents. */
 LOOP(allocating,
-     "xor %edi, %edi; mov $8192, %esi; mov $3, %edx; mov $0x22, %r10d;" CALL(
-         mmap) "add (%rax), %r12; mov %r13, (%rax); mov %rax, %rdi; mov $0x100000, %edx;"
-               "mov $1, %r10d;" CALL(
-                   mremap) "add (%rax), %r12; mov %rax, %rdi; mov %edx, %esi;"
-                           "mov $4, %edx;" CALL(madvise) "add (%rdi), %r12; mov %r13, (%rdi);" CALL(
-                               munmap) "xor %edi, %edi;" WORK);
+     "xor %edi, %edi; mov $8192, %esi; mov $3, %edx; mov $0x22, %r10d;" CALL(mmap)
+     "add (%rax), %r12; mov %r13, (%rax);"
+     "mov %rax, %rdi; mov $0x100000, %edx; mov $1, %r10d;" CALL(mremap)
+     "add (%rax), %r12; mov %rax, %rdi; mov %edx, %esi; mov $4, %edx;" CALL(madvise)
+     "add (%rdi), %r12; mov %r13, (%rdi);" CALL(munmap)
+     "xor %edi, %edi;" WORK);
 /* The times stay in registers. */
-LOOP(timing, "mov $1, %edi; mov %r15, %rsi;" CALL(clock_gettime) "mov 8(%r15), %r8; rdtsc;" WORK
-                                                                 "add $1000, %r12");
+LOOP(timing,
+     "mov $1, %edi; mov %r15, %rsi;" CALL(clock_gettime)
+     "mov 8(%r15), %r8; rdtsc;" WORK "add $1000, %r12");
 LOOP(asking, CALL(getppid) WORK);
-/* RBP points to shared memory. */
+/* RBP points to shared memory, and R12 holds a process id. */
 LOOP(destroying,
-     "mov %ebx, %edi; mov %r15, %rsi; mov $8, %edx;" CALL(write) "xor %r10d, %r10d;" CALL(
-         pwrite64) "xor %esi, %esi;" CALL(ftruncate) "mov %r15, %rdi; mov $01101, %esi;" CALL(open)
-         CALL(unlink) "movb $1, (%rbp); mov %r12d, %edi; mov $10, %esi;" CALL(kill));
+     "mov %ebx, %edi; mov %r15, %rsi; mov $8, %edx;" CALL(write)
+     "xor %r10d, %r10d;" CALL(pwrite64)
+     "xor %esi, %esi;" CALL(ftruncate)
+     "mov %r15, %rdi; mov $" G_STRINGIFY(O_WRONLY | O_TRUNC) ", %esi;" CALL(open) CALL(unlink)
+     "movb $1, (%rbp);"
+     "mov %r12d, %edi; mov $" G_STRINGIFY(SIGUSR1) ", %esi;" CALL(kill));
 LOOP(straying, "movq $0, (%rbp);" CALL(getppid));
 LOOP(scribbling, IDLE "inc %rcx; add %rbx, (%rbp)");
+/* clang-format on */
 
 static char *path;
 static char contents[FILE_BYTES];
