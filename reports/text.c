@@ -173,7 +173,7 @@ static void write_legend(FILE *out, const Table *table, size_t count, const GArr
         MetricId metric = g_array_index(columns, Column, i).metric;
         const char *level = label_cache_level(table->analysis);
         if (metric == METRIC_CPI)
-            g_string_append(legend, ", +- the 95% interval");
+            g_string_append(legend, ", +- the 95% interval (x3: a factor of 3)");
         if (metric == METRIC_CACHE_MPKI && level)
             g_string_append_printf(legend, "; %s counts %s misses", metrics[metric].title, level);
     }

@@ -37,7 +37,7 @@ packages_of() {
     fuzz) echo libclang-rt-dev ;;
     lint) echo clang-format clang-tidy shellcheck ;;
     pmu) echo qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio pkg-config python3 ;;
-    bench) echo librados2 librados2-dbg librados-dev time ;;
+    bench) echo librados2 librados2-dbg librados-dev 'redis-server?' time ;;
     esac
 }
 

@@ -1,16 +1,37 @@
-"""Runs the end-to-end tests: all of them, or the modules, classes or methods named."""
+"""Runs the end-to-end tests: the modules, classes or methods named, or all modules side by side."""
 
+import os
+import re
+import subprocess
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.dont_write_bytecode = True
 
-loader = unittest.defaultTestLoader
-names = sys.argv[1:]
-suite = loader.loadTestsFromNames(names) if names else loader.discover(Path(__file__).parent)
-result = unittest.TextTestRunner(stream=sys.stdout, verbosity=2).run(suite)
-failed = {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
-skipped = len(result.skipped)
-print(f"{result.testsRun - len(failed) - skipped} passed, {len(failed)} failed, {skipped} skipped")
-sys.exit(not result.wasSuccessful())
+
+def run_here(names):
+    suite = unittest.defaultTestLoader.loadTestsFromNames(names)
+    result = unittest.TextTestRunner(stream=sys.stdout, verbosity=2).run(suite)
+    failed = {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
+    skipped = len(result.skipped)
+    return max(result.testsRun - len(failed) - skipped, 0), len(failed), skipped
+
+
+def run_module(path):
+    output = subprocess.run([sys.executable, __file__, path.stem], stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, errors="replace").stdout
+    counts = re.search(r"(\d+) passed, (\d+) failed, (\d+) skipped\n\Z", output)
+    print(output[:counts.start()] if counts else f"{output}\n{path.stem} crashed", flush=True)
+    return tuple(map(int, counts.groups())) if counts else (0, 1, 0)
+
+
+def run_all():
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return map(sum, zip(*pool.map(run_module, sorted(Path(__file__).parent.glob("test_*.py")))))
+
+
+passed, failed, skipped = run_here(sys.argv[1:]) if sys.argv[1:] else run_all()
+print(f"{passed} passed, {failed} failed, {skipped} skipped")
+sys.exit(failed > 0)
