@@ -10,7 +10,7 @@
 #define IDLE_NS (400 * NS_PER_MS)
 
 /* A first window pays for translating the code, and any window for fetching its memory. */
-#define CPU_LIMIT_NS (500 * NS_PER_MS)
+#define CPU_LIMIT_NS (1500 * NS_PER_MS)
 #define CPU_LIMIT_LENGTHS 20
 
 /* An Access is large, and fewer executions than this tell neither a pattern nor a miss rate. */

@@ -7,7 +7,9 @@
 #include "profiler/replay/placement.h"
 #include "profiler/replay/setbacks.h"
 
+#include <linux/capability.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* Each holds a copy of the target's memory. */
@@ -18,8 +20,9 @@
 #define LOOK_GAP_NS (4 * NS_PER_MS)
 #define QUIET_LOOK_GAP_US (200 * G_TIME_SPAN_MILLISECOND)
 
-/* At the end, no further replay starts after this much CPU time, unless nothing has verified. */
+/* At the end, no replay starts after this much CPU time; the second while there is no CPI. */
 #define FINISHING_CPU_NS NS_PER_SECOND
+#define FIRST_CPI_CPU_NS (3 * NS_PER_SECOND)
 
 struct Replayer {
     Profile *profile;
@@ -219,7 +222,7 @@ static void note_replay(Replayer *replayer, const Attempt *attempt, const Replay
     schedule_note_yield(replayer->schedule, &attempt->choice, &yield);
     replayer->replay_cpu_ns += result->cpu_ns;
     profile->info.own_cpu_ns += result->sandbox_cpu_ns;
-    if (attempt->capture.snapshot->time_ns < profile->origin_ns)
+    if (attempt->capture.snapshot->time_ns < profile->origin_ns || result->end == REPLAY_CANCELLED)
         return;
     profile->info.windows_tried++;
     if (yield.verified_ns) {
@@ -265,6 +268,12 @@ static void *replay_windows(void *data)
     return NULL;
 }
 
+/* Root in a container usually may not. */
+static bool may_trace_anyone(void)
+{
+    return geteuid() == 0 && prctl(PR_CAPBSET_READ, CAP_SYS_PTRACE) == 1;
+}
+
 Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, double max_pause_ms,
                        GError **error)
 {
@@ -279,7 +288,7 @@ Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, d
     replayer->ingest = ingest;
     replayer->engine = engine;
     replayer->max_pause_ns = (uint64_t)(max_pause_ms * (double)NS_PER_MS);
-    replayer->descendant = target->launched && geteuid() != 0;
+    replayer->descendant = target->launched && !may_trace_anyone();
     replayer->schedule = schedule_new(replayer->max_pause_ns, g_random_int());
     replayer->open = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
     replayer->origin_ns = profile->origin_ns;
@@ -314,10 +323,10 @@ static void await_windows(Replayer *replayer, bool hurry, ProgressFn progress)
 {
     REPLAYER_LOCK(replayer);
     close_complete(replayer, UINT64_MAX);
-    uint64_t limit_ns = replayer->replay_cpu_ns + (hurry ? 0 : FINISHING_CPU_NS);
-    for (unsigned total = replayer->attempts;
-         replayer->attempts &&
-         (replayer->replay_cpu_ns < limit_ns || !replayer->setbacks.verified);) {
+    uint64_t start_ns = replayer->replay_cpu_ns, limit_ns = hurry ? 0 : FINISHING_CPU_NS;
+    unsigned total = replayer->attempts;
+    while (replayer->attempts && replayer->replay_cpu_ns - start_ns <
+                                     (replayer->setbacks.verified ? limit_ns : FIRST_CPI_CPU_NS)) {
         progress_report(progress, "replaying", total - replayer->attempts, total);
         g_cond_wait(&replayer->work, &replayer->lock);
     }
