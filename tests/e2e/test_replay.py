@@ -97,6 +97,9 @@ class AwkwardCode(TestCase):
     def test_histogram_larger_than_a_pause_can_copy(self):
         self.cpi_once_ready(*target("histogram", 1.5, 128))
 
+    def test_a_loop_whose_only_counter_is_in_memory(self):
+        self.assertWithin(self.cpi_once_ready(*target("recurring", 1.5)), MULTIPLY_CPI, LOOSELY)
+
     @unittest.skipUnless(has_flag("avx2"), "needs AVX2")
     def test_avx2(self):
         self.cpi_once_ready(*target("avx2", 0.6))
