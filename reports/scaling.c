@@ -48,6 +48,12 @@ typedef struct {
     double correction[VERSIONS];
 } Routine;
 
+/* What the windows of one phase get of a cell, for each unit of closeness. */
+typedef struct {
+    double kept[VERSIONS];
+    double left_out; /* in the replicate that should leave them out */
+} Portions;
+
 struct Coverage {
     Phases *phases;
     GHashTable *cells; /* cell_key() -> Cell */
@@ -199,48 +205,67 @@ static void fit_cell(const Scaler *scaler, Cell *cell)
     }
 }
 
-/* Gives `ns` to the phase's windows outside `group`, by adding to `scales`. False if none is. */
-static bool give_time(const Scaler *scaler, uint32_t phase, uint32_t group, double ns,
-                      double *scales)
+/* By version: the time of the phase's windows, weighted by their closeness. */
+static void sum_phase(const Scaler *scaler, uint32_t phase, double totals[VERSIONS])
 {
-    if (phase == PHASE_NONE)
-        return false;
-    guint first = scaler->first_of_phase[phase], end = scaler->first_of_phase[phase + 1];
-    double total = 0;
-    for (guint w = first; w < end; w++)
-        if (window_at(scaler, w)->group != group)
-            total += scaler->closeness[w] * (double)window_at(scaler, w)->window->user_ns;
-    for (guint w = first; w < end; w++)
-        if (window_at(scaler, w)->group != group)
-            scales[w] += ns * scaler->closeness[w] / total;
-    return total > 0;
+    double groups[COST_REPLICATES] = {0};
+    for (guint w = scaler->first_of_phase[phase]; w < scaler->first_of_phase[phase + 1]; w++)
+        groups[window_at(scaler, w)->group] +=
+            scaler->closeness[w] * (double)window_at(scaler, w)->window->user_ns;
+    for (uint32_t v = 0; v < VERSIONS; v++) {
+        totals[v] = 0;
+        for (uint32_t group = 0; group < COST_REPLICATES; group++)
+            totals[v] += group == v ? 0 : groups[group];
+    }
 }
 
-/* Fills `scales`, by window, with what each must be multiplied by to make up the cell. */
-static void share_out_cell(const Scaler *scaler, const Cell *cell, uint32_t version, double *scales)
+/* A phase's only window stays in a replicate if nothing like it could take its place. */
+static void share_out_cell(const Scaler *scaler, const Cell *cell, Portions *portions)
 {
     const Phases *phases = scaler->result->coverage->phases;
-    memset(scales, 0, scaler->windows->len * sizeof *scales);
+    double totals[PHASES_MAX][VERSIONS];
+    for (uint32_t p = 0; p < phases_count(phases); p++) {
+        sum_phase(scaler, p, totals[p]);
+        portions[p] = (Portions){0};
+    }
     for (uint32_t p = 0; p < phases_count(phases); p++) {
         double ns = cell->ns * cell->blend.phase[p];
-        /* A phase's only window stays in if nothing like it could take its place. */
-        if (ns >= 1 && !give_time(scaler, p, version, ns, scales) &&
-            !give_time(scaler, phases_kin(phases, p), version, ns, scales))
-            give_time(scaler, p, FULL, ns, scales);
+        uint32_t kin = phases_kin(phases, p);
+        for (uint32_t v = 0; ns >= 1 && v < VERSIONS; v++) {
+            if (totals[p][v] > 0)
+                portions[p].kept[v] += ns / totals[p][v];
+            else if (kin != PHASE_NONE && totals[kin][v] > 0)
+                portions[kin].kept[v] += ns / totals[kin][v];
+            else
+                portions[p].left_out = ns / totals[p][FULL];
+        }
     }
+}
+
+/* Fills `scales`, by version, with what a window must be multiplied by for its part of a cell. */
+static void scales_of(const Scaler *scaler, const Portions *portions, guint window,
+                      double scales[VERSIONS])
+{
+    const Weighted *weighted = window_at(scaler, window);
+    const Portions *portion = &portions[weighted->phase];
+    for (uint32_t v = 0; v < VERSIONS; v++)
+        scales[v] = scaler->closeness[window] * portion->kept[v];
+    scales[weighted->group] = scaler->closeness[window] * portion->left_out;
 }
 
 static void weigh_windows(Scaler *scaler)
 {
-    g_autofree double *scales = g_new(double, scaler->windows->len);
     for (guint c = 0; c < scaler->cells->len; c++) {
         Cell *cell = scaler->cells->pdata[c];
+        Portions portions[PHASES_MAX];
         measure_closeness(scaler, cell);
         fit_cell(scaler, cell);
-        for (uint32_t v = 0; v < VERSIONS; v++) {
-            share_out_cell(scaler, cell, v, scales);
-            for (guint w = 0; w < scaler->windows->len; w++)
-                window_at(scaler, w)->scale[v] += scales[w];
+        share_out_cell(scaler, cell, portions);
+        for (guint w = 0; w < scaler->windows->len; w++) {
+            double scales[VERSIONS];
+            scales_of(scaler, portions, w, scales);
+            for (uint32_t v = 0; v < VERSIONS; v++)
+                window_at(scaler, w)->scale[v] += scales[v];
         }
     }
 }
@@ -339,17 +364,20 @@ static void scale_blocks(Scaler *scaler)
 
 static void scale_cells(Scaler *scaler)
 {
-    g_autofree double *scales = g_new(double, scaler->windows->len);
     for (guint c = 0; c < scaler->cells->len; c++) {
         const Cell *cell = scaler->cells->pdata[c];
-        ScaledCell scaled = {.thread = cell->thread, .bucket = cell->bucket};
+        Portions portions[PHASES_MAX];
         measure_closeness(scaler, cell);
-        for (uint32_t v = 0; v < VERSIONS; v++) {
-            double *sum = v == FULL ? &scaled.instructions : &scaled.replicates[v];
-            share_out_cell(scaler, cell, v, scales);
-            for (guint w = 0; w < scaler->windows->len; w++)
-                *sum += scales[w] * window_at(scaler, w)->instructions[v];
+        share_out_cell(scaler, cell, portions);
+        double sums[VERSIONS] = {0}, scales[VERSIONS];
+        for (guint w = 0; w < scaler->windows->len; w++) {
+            scales_of(scaler, portions, w, scales);
+            for (uint32_t v = 0; v < VERSIONS; v++)
+                sums[v] += scales[v] * window_at(scaler, w)->instructions[v];
         }
+        ScaledCell scaled = {
+            .thread = cell->thread, .bucket = cell->bucket, .instructions = sums[FULL]};
+        memcpy(scaled.replicates, sums, sizeof scaled.replicates);
         if (scaled.instructions > 0)
             g_array_append_val(scaler->result->cells, scaled);
     }

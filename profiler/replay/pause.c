@@ -263,7 +263,8 @@ PauseOutcome pause_thread(const PauseRequest *request, PauseCost *cost, GError *
     if (foreseen != PAUSE_DONE)
         return foreseen;
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/stat", request->pid, request->tid);
-    AUTO_CLOSE int stat = tracer.stat = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int stat = open(path, O_RDONLY | O_CLOEXEC);
+    tracer.stat = stat;
     AUTO_CLOSE int timer = tracer.timer = open_timer(request->tid, tracer.signal);
     if (timer < 0)
         return errno == ESRCH || errno == ENOENT ? PAUSE_MISSED

@@ -18,7 +18,8 @@
 #define THREADS 4
 #define LINE_WORDS 8
 #define VECTOR_FLOATS 1024
-#define KERNEL __attribute__((noinline, noclone))
+/* Not static, so that the compiler makes no copies of them under other names. */
+#define KERNEL __attribute__((noinline))
 
 static double seconds;
 static size_t word_count;
@@ -48,13 +49,13 @@ static void start_run(void)
                      : "+&r"(value), "+&r"(rounds)                                 \
                      : "r"(sink | 3))
 
-KERNEL static uint64_t multiply(uint64_t value, uint64_t rounds)
+KERNEL uint64_t multiply(uint64_t value, uint64_t rounds)
 {
     CHAIN("imul", value, rounds);
     return value;
 }
 
-KERNEL static uint64_t add(uint64_t value, uint64_t rounds)
+KERNEL uint64_t add(uint64_t value, uint64_t rounds)
 {
     CHAIN("add", value, rounds);
     return value;
@@ -107,7 +108,7 @@ static uint64_t next_random(uint64_t state)
     return state * 6364136223846793005U + 1442695040888963407U;
 }
 
-KERNEL static void chase(void)
+KERNEL void chase(void)
 {
     /* Modulo a power of two, the generator visits every line before it repeats. */
     size_t lines = word_count / LINE_WORDS;
@@ -118,7 +119,7 @@ KERNEL static void chase(void)
         node = *node;
 }
 
-KERNEL static void histogram(void)
+KERNEL void histogram(void)
 {
     memset(words, 1, word_count * sizeof *words);
     volatile uint64_t *bins = words;
@@ -129,7 +130,7 @@ KERNEL static void histogram(void)
 }
 
 /* Every word depends on earlier ones from all over the table, and steers what comes next. */
-KERNEL static void scramble(void)
+KERNEL void scramble(void)
 {
     size_t mask = word_count - 1;
     for (size_t i = 0; i < word_count; i++)
@@ -141,7 +142,7 @@ KERNEL static void scramble(void)
     }
 }
 
-KERNEL __attribute__((target("avx2,fma"))) static void avx2(void)
+KERNEL __attribute__((target("avx2,fma"))) void avx2(void)
 {
     start_run();
     __m256 sum = _mm256_set1_ps(1);
@@ -153,7 +154,7 @@ KERNEL __attribute__((target("avx2,fma"))) static void avx2(void)
     }
 }
 
-KERNEL __attribute__((target("avx512f"))) static void avx512(void)
+KERNEL __attribute__((target("avx512f"))) void avx512(void)
 {
     start_run();
     __m512 sum = _mm512_set1_ps(1);
@@ -185,7 +186,7 @@ static void mixed(void)
 }
 
 /* Every sample shows the same registers; only memory tells how far it has come. */
-KERNEL static void count_in_memory(void)
+KERNEL void count_in_memory(void)
 {
     start_run();
     __asm__ volatile("xor %%eax, %%eax; 1: .rept 100; imul %%rax, %%rax; .endr; incq %0; jmp 1b"

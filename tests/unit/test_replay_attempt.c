@@ -1,0 +1,128 @@
+/* Which samples a window holds, what reaches the profile, and what is said when nothing does. */
+#include "tests/unit/unit.h"
+
+#include "profiler/replay/setbacks.h"
+
+#define PID 77
+#define CODE 0x400000
+
+static Profile *profile;
+static Ingest *ingest;
+static Attempt *attempt;
+
+static void set_up(bool closing)
+{
+    profile = profile_new();
+    ingest = ingest_new(profile, &(IngestOptions){.arch = ARCH_X86_64});
+    MmapRecord code = {.start = CODE, .size = 0x1000, .path = "//anon", .executable = true};
+    ingest_record(ingest, &(Record){.kind = RECORD_MMAP, .pid = PID, .tid = PID, .mmap = code});
+    attempt = attempt_new(&(Choice){PID, PID, 8 * NS_PER_MS, .closing = closing});
+}
+
+/* One for each millisecond. Every fifth is in the kernel. */
+static void add_samples(unsigned first_ms, unsigned last_ms)
+{
+    for (unsigned ms = first_ms; ms <= last_ms; ms++) {
+        Record record = {.kind = RECORD_SAMPLE, .pid = PID, .tid = PID, .time = ms * NS_PER_MS};
+        record.sample = (SampleRecord){.period = NS_PER_MS, .kernel = ms % 5 == 0};
+        record.sample.registers.value[X86_IP] = CODE + 4;
+        attempt_add_sample(attempt, ingest, &record);
+    }
+}
+
+static void capture_after(unsigned ms, void (*take)(Attempt *attempt, Capture *capture))
+{
+    Capture capture = {.snapshot = snapshot_new(), .exact_bytes = 1 << 26};
+    capture.exact_pause_ns = 20 * NS_PER_MS;
+    capture.snapshot->time_ns = ms * NS_PER_MS + 1;
+    take(attempt, &capture);
+    capture_clear(&capture);
+}
+
+static Yield deliver(size_t first, size_t last, uint64_t address)
+{
+    g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(ReplayBlock));
+    g_autoptr(GArray) accesses = g_array_new(FALSE, FALSE, sizeof(ReplayAccess));
+    g_array_append_vals(blocks, &((ReplayBlock){address, 16, 4, .runs = 1000}), 1);
+    ReplayResult result = {true, first, last, blocks, accesses, .end = REPLAY_COMPLETE};
+    Yield yield = {0};
+    attempt_deliver(attempt, &result, profile, &yield);
+    return yield;
+}
+
+START_TEST(a_stretch_lasts_from_its_first_match_and_leaves_out_the_kernel)
+{
+    set_up(false);
+    add_samples(1, 12);
+    ck_assert(!attempt_is_complete(attempt, 12 * NS_PER_MS));
+    capture_after(10, attempt_start);
+    add_samples(13, 18);
+    ck_assert(!attempt_is_complete(attempt, 18 * NS_PER_MS));
+    add_samples(19, 19);
+    ck_assert(attempt_is_complete(attempt, 19 * NS_PER_MS));
+    ck_assert_uint_eq(attempt_request(attempt).checkpoints[0].time_ns, 11 * NS_PER_MS);
+
+    ck_assert_uint_eq(deliver(1, 6, CODE).instructions, 4000);
+    const Window *window = profile->windows->pdata[0];
+    ck_assert_uint_eq(window->start_ns, 12 * NS_PER_MS);
+    ck_assert_uint_eq(window->user_ns, 4 * NS_PER_MS);
+    ck_assert_uint_eq(g_array_index(window->samples, WindowSamples, 0).samples, 4);
+}
+END_TEST
+
+START_TEST(a_window_from_before_a_zeroing_or_in_unknown_code_is_dropped)
+{
+    set_up(false);
+    capture_after(0, attempt_start);
+    add_samples(1, 9);
+    if (_i)
+        profile_clear(profile, 3 * NS_PER_MS);
+    ck_assert_uint_eq(deliver(0, 8, _i ? CODE : 2 * CODE).verified_ns, 0);
+    ck_assert_uint_eq(profile->windows->len, 0);
+}
+END_TEST
+
+START_TEST(a_closing_snapshot_counts_only_if_no_sample_before_it_can_be_missing)
+{
+    set_up(true);
+    capture_after(0, attempt_start);
+    add_samples(1, 11);
+    ck_assert(!attempt_is_complete(attempt, 11 * NS_PER_MS));
+    capture_after(13, attempt_close);
+    attempt->cut = _i;
+    add_samples(12, 16);
+    ck_assert(attempt_is_complete(attempt, 16 * NS_PER_MS));
+    ReplayRequest request = attempt_request(attempt);
+    ck_assert_int_eq(request.closing != NULL, !_i);
+    if (request.closing)
+        ck_assert_uint_eq(deliver(0, request.checkpoint_count - 1, CODE).verified_ns,
+                          11 * NS_PER_MS);
+}
+END_TEST
+
+START_TEST(the_note_names_the_pause_once_windows_keep_failing)
+{
+    set_up(false);
+    capture_after(0, attempt_start);
+    Setbacks setbacks = {0};
+    const ReplayResult result = {.end = REPLAY_DIVERGED};
+    for (int i = 0; i < 20; i++)
+        setbacks_add_replay(&setbacks, attempt, &result, &(Yield){.verified_ns = 1}, NS_PER_MS);
+    for (int i = 0; i < 6; i++) {
+        ck_assert_ptr_null(setbacks_note(&setbacks, true));
+        setbacks_add_replay(&setbacks, attempt, &result, &(Yield){.stale = true}, NS_PER_MS);
+    }
+    g_autofree char *note = setbacks_note(&setbacks, false);
+    ck_assert(g_str_has_suffix(note, "--max-pause 30"));
+    setbacks_clear(&setbacks);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_stretch_lasts_from_its_first_match_and_leaves_out_the_kernel);
+    tcase_add_loop_test(tests, a_window_from_before_a_zeroing_or_in_unknown_code_is_dropped, 0, 2);
+    tcase_add_loop_test(tests, a_closing_snapshot_counts_only_if_no_sample_before_it_can_be_missing,
+                        0, 2);
+    tcase_add_test(tests, the_note_names_the_pause_once_windows_keep_failing);
+}
