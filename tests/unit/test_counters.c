@@ -16,26 +16,29 @@
 
 typedef struct {
     const char *name;
-    long (*function)(const long *);
+    void (*function)(void);
     Split split;
     const char *verdict; /* how it starts */
 } Part;
 
-/* They never run. The fake kernel only needs their addresses. */
-static long waits_for_memory(const long *data)
-{
-    return data[0];
-}
+#ifdef __x86_64__
+#define LOAD "mov (%rdi), %rax"
+#define ADD "add %rdi, %rax"
+#else
+#define LOAD "ldr x0, [x0]"
+#define ADD "add x0, x0, x1"
+#endif
 
-static long starves_the_frontend(const long *data)
-{
-    return data[1];
-}
+/* These never run. Verdicts look at the sampled instruction, so no compiler may choose it. */
+#define DEFINE_CODE(name, instruction)                                                 \
+    void name(void);                                                                   \
+    __asm__(".pushsection .text; .globl " #name "; .type " #name ", %function; " #name \
+            ": " instruction "; " instruction "; ret; .size " #name ", . - " #name     \
+            "; .popsection")
 
-static long runs_well(const long *data)
-{
-    return data[2];
-}
+DEFINE_CODE(waits_for_memory, LOAD);
+DEFINE_CODE(starves_the_frontend, ADD);
+DEFINE_CODE(runs_well, ADD);
 
 static const Part parts[] = {
     {"waits_for_memory", waits_for_memory, {0.05, 0.01, 0.02, 0.80, 0.12}, "memory"},
