@@ -117,7 +117,7 @@ void access_sampler_observe(AccessSampler *sampler, const Record *record)
         .period_ns = is_timer(sampler->profile, record->sample.event) ? record->sample.period : 0,
         .registers = record->sample.registers,
     };
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
     if (sampler->pending->len < MOST_PENDING)
         g_array_append_val(sampler->pending, sample);
 }
@@ -342,7 +342,7 @@ static void follow_sample(AccessSampler *sampler, const Sample *sample)
 
 static GArray *take_pending(AccessSampler *sampler)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
     GArray *samples = sampler->pending;
     sampler->pending = g_array_new(FALSE, FALSE, sizeof(Sample));
     return samples;

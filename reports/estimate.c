@@ -144,7 +144,7 @@ static bool is_quick(const Instruction *code)
     return code->branch == BRANCH_NONE &&
            (code->operation == OP_MOVE || code->operation == OP_SIMPLE ||
             code->operation == OP_COMPARE || code->operation == OP_VECTOR ||
-            code->operation == OP_GATHER);
+            code->operation == OP_BITWISE || code->operation == OP_GATHER);
 }
 
 static double worst_cycles_per_run(const AccessSummary *access)

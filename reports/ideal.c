@@ -15,18 +15,19 @@ static const struct {
     Resource resource;
     double uses;
 } operations[OP_COUNT] = {
-    [OP_SIMPLE] = {1},
-    [OP_COMPARE] = {1},
+    [OP_SIMPLE] = {.latency = 1},
+    [OP_COMPARE] = {.latency = 1},
     [OP_MULTIPLY] = {3, RESOURCE_MULTIPLIER, 1},
     [OP_DIVIDE] = {14, RESOURCE_DIVIDER, 7},
     [OP_VECTOR] = {1, RESOURCE_VECTORS, 1},
+    [OP_BITWISE] = {1, RESOURCE_VECTORS, 1},
     [OP_SHUFFLE] = {2, RESOURCE_VECTORS, 2},
     [OP_FLOAT_ADD] = {USUAL_FLOAT_LATENCY, RESOURCE_FLOAT_ADDERS, 1},
     [OP_FLOAT_MULTIPLY] = {USUAL_FLOAT_LATENCY, RESOURCE_FLOAT_MULTIPLIERS, 1},
     [OP_FLOAT_FMA] = {4, RESOURCE_FLOAT_MULTIPLIERS, 1},
     [OP_FLOAT_DIVIDE] = {14, RESOURCE_DIVIDER, 5},
     [OP_FLOAT_OTHER] = {3, RESOURCE_FLOAT_ADDERS, 1},
-    [OP_GATHER] = {15},
+    [OP_GATHER] = {.latency = 15},
     [OP_ATOMIC] = {12, RESOURCE_STORES, 12},
     [OP_REPEAT] = {30, RESOURCE_STORES, 30},
     [OP_SYSTEM] = {30, RESOURCE_SLOTS, 100},

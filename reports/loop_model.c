@@ -82,7 +82,7 @@ static unsigned usual_lane_bytes(const Flow *flow, const Rehearsal *rehearsal)
     unsigned uses[sizeof(uint64_t) + 1] = {0}, usual = 0;
     for (guint i = 0; i < rehearsal->steps->len; i++) {
         const Instruction *code = code_at(flow, rehearsal, i);
-        if (instruction_is_arithmetic(code) && code->lanes > 1 &&
+        if (instruction_is_arithmetic(code) && code->operation != OP_BITWISE && code->lanes > 1 &&
             ++uses[code->lane_bytes] > uses[usual])
             usual = code->lane_bytes;
     }
@@ -91,7 +91,7 @@ static unsigned usual_lane_bytes(const Flow *flow, const Rehearsal *rehearsal)
 
 static unsigned lanes_of(const Instruction *access, unsigned lane_bytes)
 {
-    if (access->operation != OP_MOVE)
+    if (access->operation != OP_MOVE && access->operation != OP_BITWISE)
         return access->operation == OP_SHUFFLE && access->memory.bytes <= access->lane_bytes
                    ? 1
                    : access->lanes;

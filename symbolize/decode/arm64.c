@@ -382,6 +382,7 @@ static const struct {
     {0xaf80b400, 0x0f801000, float_vector, OP_FLOAT_FMA, 0},    /* by element */
     {0xaf80f400, 0x0f809000, float_vector, OP_FLOAT_MULTIPLY, 0},
     {0xbfe0fc00, 0x0ea01c00, integer_vector, OP_MOVE, 0},
+    {0x9f20fc00, 0x0e201c00, integer_vector, OP_BITWISE, 0},
     {0x9f200400, 0x0e200400, integer_vector, OP_VECTOR, 0},
     {0x0e000000, 0x0e000000, integer_vector, OP_SHUFFLE, 0},
     {0x1e000000, 0x04000000, NULL, OP_VECTOR, 0}, /* the rest of SVE */

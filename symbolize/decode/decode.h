@@ -23,7 +23,8 @@ typedef enum {
     OP_COMPARE,
     OP_MULTIPLY, /* or other integer work of a few cycles */
     OP_DIVIDE,
-    OP_VECTOR,  /* integer or bitwise work on vector registers */
+    OP_VECTOR,  /* integer work on vector registers */
+    OP_BITWISE, /* the same where lanes mean nothing */
     OP_SHUFFLE, /* moves lanes about */
     OP_FLOAT_ADD,
     OP_FLOAT_MULTIPLY,

@@ -41,7 +41,7 @@ KERNELS = {
     "histogram": Kernel(LATENCY, ("efficient",)),
     "column_walk": Kernel(LATENCY, ("efficient",)),
     "matrix_product": Kernel(LATENCY, (CHAIN, "efficient"), flops=2),
-    "line_sum": Kernel(BANDWIDTH, ("efficient",)),
+    "line_sum": Kernel(BANDWIDTH, ("efficient", CHAIN)),
     "triad": Kernel(BANDWIDTH, ("efficient",), flops=2),
     "stencil": Kernel(BANDWIDTH, ("efficient",), flops=3),
     "float_sum": Kernel(BANDWIDTH, (CHAIN,), flops=1),

@@ -40,6 +40,7 @@ static const Meaning x86_meanings[] = {
     {"d8c9 fmul %st(1),%st", OP_FLOAT_MULTIPLY, .flops = 1},
     {"f20f5fc1 maxsd %xmm1,%xmm0", .operation = OP_FLOAT_OTHER},
     {"c5edfec1 vpaddd %ymm1,%ymm2,%ymm0", .operation = OP_VECTOR},
+    {"c5edefc1 vpxor %ymm1,%ymm2,%ymm0", .operation = OP_BITWISE},
     {"c4e2ed9204c8 vgatherdpd %ymm2,(%rax,%xmm1,8),%ymm0", OP_GATHER, .loaded = 32},
 };
 
@@ -65,6 +66,7 @@ static const Meaning arm64_meanings[] = {
     {"20c0611e fsqrt d0, d1", OP_FLOAT_DIVIDE, .flops = 1},
     {"20d4a24e fsub v0.4s, v1.4s, v2.4s", OP_FLOAT_ADD, .flops = 4},
     {"20dc626e fmul v0.2d, v1.2d, v2.2d", OP_FLOAT_MULTIPLY, .flops = 2},
+    {"201c226e eor v0.16b, v1.16b, v2.16b", .operation = OP_BITWISE},
     {"2010a24f fmla v0.4s, v1.4s, v2.s[1]", OP_FLOAT_FMA, .flops = 8},
     {"2084a24e add v0.4s, v1.4s, v2.4s", .operation = OP_VECTOR},
 };
