@@ -166,7 +166,8 @@ static void keep_pace(SampledAccess *access, Pace *pace, const Sample *sample, u
             pace->steps += steps;
             pace->ns += period;
         }
-        bool steady = pace->pairs >= LEAST_PACES && pace->forward_pairs >= STEADY_PART * pace->pairs;
+        bool steady =
+            pace->pairs >= LEAST_PACES && pace->forward_pairs >= STEADY_PART * pace->pairs;
         access->pace_ns = steady ? pace->ns / pace->steps : 0;
     }
     /* It follows one thread for as long as that keeps coming back. */
@@ -233,8 +234,7 @@ static void follow_access(AccessSampler *sampler, const Stop *stop, uint32_t ind
         !serves(stop, index, memory.base))
         return;
     /* Where the index is lost, the base still tells what the array is. */
-    bool whole = instruction->operation != OP_GATHER &&
-                 serves(stop, index, memory.index);
+    bool whole = instruction->operation != OP_GATHER && serves(stop, index, memory.index);
     if (!whole)
         memory.index = NO_REGISTER;
     if (instruction->operation == OP_GATHER)

@@ -133,9 +133,8 @@ static const char *variable_of(const TargetFinder *finder, const MapsEntry *code
 
 static bool is_stack(const MapsEntry *entry, uint64_t stack_pointer, uint64_t address)
 {
-    return !strcmp(entry->path, "[stack]") ||
-           (compare_to_entry(&stack_pointer, entry) == 0 &&
-            address - (stack_pointer - RED_ZONE) < STACK_REACH);
+    return !strcmp(entry->path, "[stack]") || (compare_to_entry(&stack_pointer, entry) == 0 &&
+                                               address - (stack_pointer - RED_ZONE) < STACK_REACH);
 }
 
 AccessTarget target_finder_find(TargetFinder *finder, const AccessContext *context,

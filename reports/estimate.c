@@ -88,13 +88,15 @@ static void find_delay(Region *region)
     Demand demand = {0};
     for (guint i = 0; i < region->members->len; i++) {
         Member *member = member_at(region, i);
-        member->runs = region->counted ? scale * member->instruction->cost.instructions : iterations;
+        member->runs =
+            region->counted ? scale * member->instruction->cost.instructions : iterations;
         if (member->code)
             demand_add(&demand, member->code, member->runs);
     }
     double ideal = demand_cycles(&demand, region->analysis);
     if (region->loop && region->loop->plain)
-        ideal = fmax(ideal, iterations * fmax(region->loop->chain_cycles, region->loop->busy_cycles));
+        ideal =
+            fmax(ideal, iterations * fmax(region->loop->chain_cycles, region->loop->busy_cycles));
     region->delay = region->counted || iterations > 0 ? fmax(cost->cycles - ideal, 0) : NAN;
 }
 
@@ -214,7 +216,8 @@ static bool claim_memory(Region *region)
             AccessSummary access = access_summarize(region->analysis, member->instruction);
             double claim = memory_claim(member, &access);
             member->claims[STALL_MEMORY] = isnan(claim) ? 0 : claim;
-            member->streams = !isnan(claim) && access_is_stream(&access) && access.level != LEVEL_L1;
+            member->streams =
+                !isnan(claim) && access_is_stream(&access) && access.level != LEVEL_L1;
             unclear += isnan(claim) ? member->left : 0;
             misses = access.misses[access_last_cache(region->analysis)];
         }
@@ -231,7 +234,8 @@ static bool judge_memory(Region *region)
 {
     if (!claim_memory(region))
         return false;
-    double cycles = grant_claims(region, STALL_MEMORY, isnan(region->delay) ? INFINITY : region->delay);
+    double cycles =
+        grant_claims(region, STALL_MEMORY, isnan(region->delay) ? INFINITY : region->delay);
     region->delay -= cycles;
     mark_judged(region, STALL_MEMORY);
     return true;

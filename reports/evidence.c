@@ -32,7 +32,7 @@ static void add_access(Evidence *evidence, const InstructionCost *instruction)
 {
     AccessSummary access = access_summarize(evidence->analysis, instruction);
     bool cached = access.level == LEVEL_L1 && access.misses[LEVEL_L1] == 0;
-    Suspect *kind = cached   ? &evidence->cached
+    Suspect *kind = cached                          ? &evidence->cached
                     : streams(&access, instruction) ? &evidence->streams
                                                     : &evidence->jumps;
     suspect_add(kind, evidence->row, instruction, instruction->cost.stalls[STALL_MEMORY]);

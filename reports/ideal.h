@@ -1,4 +1,5 @@
-/* A rough model of a present-day core: what code takes if its data is in L1 and nothing surprises. */
+/* A rough model of a present-day core: what code takes if its data is in L1 and nothing surprises.
+ */
 #pragma once
 
 #include "reports/analysis.h"

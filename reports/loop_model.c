@@ -45,7 +45,8 @@ static double count_entries(const FunctionCost *function, uint32_t loop)
     uint32_t header = flow->loops[loop].header;
     double entries = 0;
     for (uint32_t e = in->start[header]; e < in->start[header + 1]; e++) {
-        if (in->to[e] < flow->block_count && !flow_in_loop(flow, loop, flow->blocks[in->to[e]].first))
+        if (in->to[e] < flow->block_count &&
+            !flow_in_loop(flow, loop, flow->blocks[in->to[e]].first))
             entries += runs_at(function, flow_block_last(flow, in->to[e]));
     }
     return entries;
@@ -59,10 +60,10 @@ static void weigh_blocks(const FunctionCost *function, uint32_t loop, double sam
     double iterations = function->loops[loop].iterations;
     for (uint32_t block = flow->block_of[flow->loops[loop].first];
          block <= flow->block_of[flow->loops[loop].last]; block++) {
-        weights[block] = iterations > 0
-                             ? fmin(runs_at(function, flow->blocks[block].first), iterations) -
-                                   iterations / 2
-                             : block_samples(function, block) - USUAL_PART * samples;
+        weights[block] =
+            iterations > 0
+                ? fmin(runs_at(function, flow->blocks[block].first), iterations) - iterations / 2
+                : block_samples(function, block) - USUAL_PART * samples;
     }
 }
 

@@ -118,7 +118,9 @@ static void set_vector_width(Row *row)
             !(instruction_is_arithmetic(code) || instruction_accesses_memory(code)))
             continue;
         const InstructionCost *instruction = row->owner->by_index[i];
-        double runs = row->cost.instructions <= 0 ? 1 : instruction ? instruction->cost.instructions : 0;
+        double runs = row->cost.instructions <= 0 ? 1
+                      : instruction               ? instruction->cost.instructions
+                                                  : 0;
         unsigned bits = vector_bits(code);
         all += runs;
         if (bits < NARROWEST_VECTOR_BITS)

@@ -43,7 +43,8 @@ const Metric metrics[METRIC_COUNT] = {
     [METRIC_EXECUTIONS] = {"executions", "runs", UNIT_COUNT, "How often the instruction ran."},
     [METRIC_CYCLES_PER_EXECUTION] = {"cycles_per_execution", "cyc/run", UNIT_RATIO,
                                      "Cycles blamed on the instruction each time that it runs."},
-    [METRIC_ITERATIONS] = {"iterations", "iters", UNIT_COUNT, "Iterations of the loop as it was compiled."},
+    [METRIC_ITERATIONS] = {"iterations", "iters", UNIT_COUNT,
+                           "Iterations of the loop as it was compiled."},
     [METRIC_CYCLES_PER_ITERATION] = {"cycles_per_iteration", "cyc/it", UNIT_RATIO,
                                      "Cycles per iteration, nested loops included."},
     [METRIC_FLOPS] = {"flops", "FLOPs", UNIT_COUNT,
@@ -57,8 +58,9 @@ const Metric metrics[METRIC_COUNT] = {
     [METRIC_ROOFLINE_SHARE] =
         {"roofline_share", "roof", UNIT_FRACTION,
          "How near it is to the limit that binds it; needs doctor --measure."},
-    [METRIC_ELEMENTS] = {"elements_per_iteration", "elems", UNIT_COUNT,
-                         "Elements that one iteration handles: vector lanes times unrolled copies."},
+    [METRIC_ELEMENTS] =
+        {"elements_per_iteration", "elems", UNIT_COUNT,
+         "Elements that one iteration handles: vector lanes times unrolled copies."},
 };
 
 MetricId metric_from_name(const char *name)

@@ -48,8 +48,9 @@ static void append_cost(GString *text, const Evidence *evidence, const Instructi
 {
     const Cost *cost = &instruction->cost;
     if (evidence->analysis->has_cycles && cost_knows_instructions(cost))
-        g_string_append_printf(text, " costs %s cycles each time",
-                               unit_figure(UNIT_RATIO, cost->covered_cycles / cost->instructions).text);
+        g_string_append_printf(
+            text, " costs %s cycles each time",
+            unit_figure(UNIT_RATIO, cost->covered_cycles / cost->instructions).text);
     else
         g_string_append_printf(text, " takes %s of the time here",
                                percent(cost->cycles / evidence->row->cost.cycles).text);
@@ -71,7 +72,10 @@ static AccessSummary append_access(GString *text, const Evidence *evidence,
                                    const InstructionCost *instruction)
 {
     const Instruction *code = instruction_code(instruction);
-    append_instruction(text, !code->stores ? "The load" : code->loads ? "The update" : "The store",
+    append_instruction(text,
+                       !code->stores ? "The load"
+                       : code->loads ? "The update"
+                                     : "The store",
                        instruction);
     return access_summarize(evidence->analysis, instruction);
 }
@@ -110,7 +114,8 @@ static void explain_latency(GString *text, const Evidence *evidence)
     AccessSummary access = append_access(text, evidence, evidence->jumps.worst);
     append_cost(text, evidence, evidence->jumps.worst);
     if (access.stride)
-        g_string_append_printf(text, " and strides %" G_GINT64_FORMAT " bytes at a time", access.stride);
+        g_string_append_printf(text, " and strides %" G_GINT64_FORMAT " bytes at a time",
+                               access.stride);
     append_extent(text,
                   access.stride                         ? "through"
                   : access.pattern == PATTERN_STRIDED   ? "and strides through"
@@ -211,7 +216,8 @@ static void explain_chain(GString *text, const Evidence *evidence)
     const LoopModel *loop = evidence->loop;
     const InstructionCost *worst = evidence->chain.worst;
     append_instruction(text, "Each iteration waits for the one before, through the result", worst);
-    g_string_append_printf(text, ": a chain of about %.0f cycles, for work that would fit in %.1f. ",
+    g_string_append_printf(text,
+                           ": a chain of about %.0f cycles, for work that would fit in %.1f. ",
                            loop->chain_cycles, loop->busy_cycles);
     g_string_append(text, worst->motion.pattern == PATTERN_DEPENDENT
                               ? "Interleave several walks, so that their loads overlap."
@@ -236,10 +242,11 @@ static void explain_frontend(GString *text, const Evidence *evidence)
 static bool is_efficient(const Evidence *evidence)
 {
     const LoopModel *loop = evidence->loop;
-    if (!evidence->whole || isnan(value(evidence, METRIC_IPC)) || value(evidence, METRIC_MEMORY_BOUND) > 1 - EXPLAINED_PART)
+    if (!evidence->whole || isnan(value(evidence, METRIC_IPC)) ||
+        value(evidence, METRIC_MEMORY_BOUND) > 1 - EXPLAINED_PART)
         return false;
     return value(evidence, METRIC_IPC) >= EFFICIENT_IPC ||
- value(evidence, METRIC_RETIRING) >= EFFICIENT_RETIRING ||
+           value(evidence, METRIC_RETIRING) >= EFFICIENT_RETIRING ||
            (loop && loop->busy_cycles >= EFFICIENT_USE * evidence->loop_cycles);
 }
 
@@ -263,11 +270,12 @@ static bool is_depth_bound(const Evidence *evidence)
 
 static void explain_depth(GString *text, const Evidence *evidence)
 {
-    g_string_append_printf(text,
-                           "Each iteration is a chain of about %.0f cycles, for work that would fit "
-                           "in %.1f. Work on several elements side by side, or split the formula "
-                           "into independent parts.",
-                           evidence->loop->depth_cycles, evidence->loop->busy_cycles);
+    g_string_append_printf(
+        text,
+        "Each iteration is a chain of about %.0f cycles, for work that would fit "
+        "in %.1f. Work on several elements side by side, or split the formula "
+        "into independent parts.",
+        evidence->loop->depth_cycles, evidence->loop->busy_cycles);
 }
 
 /* The first that applies is given. */

@@ -49,8 +49,7 @@ static bool serves_as_link(const Flow *flow, uint32_t access, uint32_t at, uint8
 bool register_serves(const Flow *flow, uint32_t access, uint32_t at, uint8_t number)
 {
     return number == NO_REGISTER || number == stack_pointer_register(flow->arch) ||
-           serves_in_block(flow, access, at, number) ||
-           serves_as_link(flow, access, at, number);
+           serves_in_block(flow, access, at, number) || serves_as_link(flow, access, at, number);
 }
 
 static bool read_register(const Registers *registers, uint8_t number, uint64_t *value)

@@ -7,8 +7,8 @@
 RegisterSet steady_registers(const Flow *flow, uint32_t loop);
 
 /*
- * Whether register `number`, in a thread that is about to run instruction `at`, holds the value that
- * instruction `access` of the same block has just used or is about to use.
+ * Whether register `number`, in a thread that is about to run instruction `at`, holds the value
+ * that instruction `access` of the same block has just used or is about to use.
  */
 bool register_serves(const Flow *flow, uint32_t access, uint32_t at, uint8_t number);
 

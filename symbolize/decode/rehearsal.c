@@ -336,7 +336,7 @@ static void conclude(const Stage *stage, Rehearsal *rehearsal)
         if (is_nested(stage, step))
             continue;
         RehearsedStep result = {index_at(stage, step), motion_of(stage, step),
- stage->notes[step].first_address, on_chain[step]};
+                                stage->notes[step].first_address, on_chain[step]};
         g_array_append_val(rehearsal->steps, result);
         const Value *results = stage->notes[step].results;
         uint64_t change = magnitude(change_of(results));

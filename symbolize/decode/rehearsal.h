@@ -45,7 +45,8 @@ typedef struct {
     bool plain;          /* there is a path, and it has neither calls nor nested loops */
 } Rehearsal;
 
-/* `weights` are as for loop_path(). `latencies` and `registers`, as seen in the loop, may be NULL. */
+/* `weights` are as for loop_path(). `latencies` and `registers`, as seen in the loop, may be NULL.
+ */
 Rehearsal rehearse(const Flow *flow, uint32_t loop, const double *weights,
                    const Latencies *latencies, const Registers *registers);
 void rehearsal_clear(Rehearsal *rehearsal);

@@ -38,7 +38,10 @@ static const Family vector_families[] = {
     {"punpck", OP_SHUFFLE},    {"insert", OP_SHUFFLE},     {"pinsr", OP_SHUFFLE},
     {"extract", OP_SHUFFLE},   {"pextr", OP_SHUFFLE},      {"align", OP_SHUFFLE},
     {"palign", OP_SHUFFLE},    {"pack", OP_SHUFFLE},       {"pmov", OP_SHUFFLE},
-    {"psrldq", OP_SHUFFLE},    {"pslldq", OP_SHUFFLE},     {"pand", OP_BITWISE}, {"por", OP_BITWISE}, {"pxor", OP_BITWISE}, {"and", OP_BITWISE}, {"or", OP_BITWISE}, {"xor", OP_BITWISE}, {"pternlog", OP_BITWISE}, {"", OP_VECTOR},
+    {"psrldq", OP_SHUFFLE},    {"pslldq", OP_SHUFFLE},     {"pand", OP_BITWISE},
+    {"por", OP_BITWISE},       {"pxor", OP_BITWISE},       {"and", OP_BITWISE},
+    {"or", OP_BITWISE},        {"xor", OP_BITWISE},        {"pternlog", OP_BITWISE},
+    {"", OP_VECTOR},
 };
 
 static const Family x87_families[] = {

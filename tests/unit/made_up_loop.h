@@ -1,4 +1,5 @@
-/* The profile of a function that is one loop, on a 3 GHz core with 32 KiB, 1 MiB and 32 MiB caches. */
+/* The profile of a function that is one loop, on a 3 GHz core with 32 KiB, 1 MiB and 32 MiB caches.
+ */
 #pragma once
 
 #include "profiler/profile.h"
@@ -15,7 +16,8 @@ typedef struct {
     bool split;                              /* those are two arrays, far apart */
     bool paced;                              /* the samples show how fast the addresses move */
     unsigned samples;                        /* of a millisecond each; 1,000 unless it is set */
-    double load_stalls; /* if set, counters give top-down events, with this part waiting for loads */
+    double
+        load_stalls; /* if set, counters give top-down events, with this part waiting for loads */
 } MadeUpLoop;
 
 Profile *made_up_profile(const MadeUpLoop *loop, Method method);

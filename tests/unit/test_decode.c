@@ -1,4 +1,5 @@
-/* Single instructions. The bytes are GNU as's, and the meanings those of the architecture manuals. */
+/* Single instructions. The bytes are GNU as's, and the meanings those of the architecture manuals.
+ */
 #include "tests/unit/unit.h"
 
 #include "tests/unit/listed_code.h"
@@ -81,8 +82,9 @@ static void check_meaning(Arch arch, const Meaning *meaning)
 {
     Instruction got = decoded(arch, meaning->line);
     unsigned loaded = got.loads * got.memory.bytes, stored = got.stores * got.memory.bytes;
-    ck_assert_msg(got.operation == meaning->operation && instruction_flops(&got) == meaning->flops &&
-                      loaded == meaning->loaded && stored == meaning->stored,
+    ck_assert_msg(got.operation == meaning->operation &&
+                      instruction_flops(&got) == meaning->flops && loaded == meaning->loaded &&
+                      stored == meaning->stored,
                   "%s: operation %d, %u FLOPs, loads %u, stores %u", meaning->line, got.operation,
                   instruction_flops(&got), loaded, stored);
 }
@@ -147,9 +149,11 @@ END_TEST
 
 START_TEST(text_is_there_for_every_instruction)
 {
-    g_autofree char *x86 = decode_text(ARCH_X86_64, (const uint8_t *)"\x48\x8d\x35\x10\0\0\0", 7, 0);
+    g_autofree char *x86 =
+        decode_text(ARCH_X86_64, (const uint8_t *)"\x48\x8d\x35\x10\0\0\0", 7, 0);
     ck_assert_str_eq(x86, "leaq 0x10(%rip), %rsi");
-    g_autofree char *wide = decode_text(ARCH_X86_64, (const uint8_t *)"\x62\xf1\x7c\x48\x51\xc1", 6, 0);
+    g_autofree char *wide =
+        decode_text(ARCH_X86_64, (const uint8_t *)"\x62\xf1\x7c\x48\x51\xc1", 6, 0);
     ck_assert_str_eq(wide, "vsqrtps %zmm1, %zmm0");
     g_autofree char *arm = decode_text(ARCH_ARM64, (const uint8_t *)"\xc0\x03\x5f\xd6", 4, 0);
     ck_assert_str_eq(arm, "ret");

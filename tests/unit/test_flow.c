@@ -35,13 +35,9 @@ END_TEST
 START_TEST(a_jump_backwards_is_not_always_a_loop)
 {
     static const char *const shared_exit[] = {
-    "4885ff test %rdi,%rdi",
-    "7401   je rare",
-    "c3     done: ret",
-    "31c0   rare: xor %eax,%eax",
-    "ebfb   jmp done",
-    NULL,
-};
+        "4885ff test %rdi,%rdi",      "7401   je rare",  "c3     done: ret",
+        "31c0   rare: xor %eax,%eax", "ebfb   jmp done", NULL,
+    };
     g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, shared_exit);
     ck_assert_uint_eq(flow->loop_count, 0);
 }
@@ -50,16 +46,16 @@ END_TEST
 START_TEST(the_cases_of_a_switch_belong_to_its_loop)
 {
     static const char *const dispatch[] = {
-    "0fb607 next: movzbl (%rdi),%eax",
-    "48ffc7 inc %rdi",
-    "ff24c6 jmp *(%rsi,%rax,8)",
-    "48ffc2 inc %rdx",
-    "ebf2   jmp next",
-    "48ffca dec %rdx",
-    "ebed   jmp next",
-    "c3     ret",
-    NULL,
-};
+        "0fb607 next: movzbl (%rdi),%eax",
+        "48ffc7 inc %rdi",
+        "ff24c6 jmp *(%rsi,%rax,8)",
+        "48ffc2 inc %rdx",
+        "ebf2   jmp next",
+        "48ffca dec %rdx",
+        "ebed   jmp next",
+        "c3     ret",
+        NULL,
+    };
     g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, dispatch);
     ck_assert_uint_eq(flow->loop_count, 1);
     ck_assert(flow_in_loop(flow, 0, 3) && flow_in_loop(flow, 0, 5) && !flow_in_loop(flow, 0, 7));
@@ -104,13 +100,13 @@ END_TEST
 START_TEST(a_load_that_retires_with_its_branch_gets_the_blame)
 {
     static const char *const search[] = {
-    "4883c708 next: add $8,%rdi",
-    "483b37   cmp (%rdi),%rsi",
-    "75f7     jne next",
-    "f3aa     rep stosb",
-    "c3       ret",
-    NULL,
-};
+        "4883c708 next: add $8,%rdi",
+        "483b37   cmp (%rdi),%rsi",
+        "75f7     jne next",
+        "f3aa     rep stosb",
+        "c3       ret",
+        NULL,
+    };
     g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, search);
     BlameEvidence evidence = {.landed = (const double[5]){0}};
     ck_assert_uint_eq(blame_instruction(flow, 0, &evidence), 1);
@@ -193,12 +189,8 @@ static const char *const arm_sum[] = {
     NULL,
 };
 static const char *const arm_column[] = {
-    "43cc74d3 next: lsl x3, x2, 12",
-    "046863b8 ldr w4, [x0, x3]",
-    "a500040b add w5, w5, w4",
-    "420400f1 subs x2, x2, 1",
-    "81ffff54 b.ne next",
-    NULL,
+    "43cc74d3 next: lsl x3, x2, 12", "046863b8 ldr w4, [x0, x3]", "a500040b add w5, w5, w4",
+    "420400f1 subs x2, x2, 1",       "81ffff54 b.ne next",        NULL,
 };
 static const char *const arm_chase[] = {
     "000440f9 next: ldr x0, [x0, 8]",
@@ -265,13 +257,13 @@ END_TEST
 START_TEST(only_the_usual_path_makes_the_chain)
 {
     static const char *const sometimes[] = {
-    "f7c1ff000000 next: test $255,%ecx",
-    "7504         jne skip",
-    "f20f58c1     addsd %xmm1,%xmm0",
-    "ffc9         skip: dec %ecx",
-    "75f0         jne next",
-    NULL,
-};
+        "f7c1ff000000 next: test $255,%ecx",
+        "7504         jne skip",
+        "f20f58c1     addsd %xmm1,%xmm0",
+        "ffc9         skip: dec %ecx",
+        "75f0         jne next",
+        NULL,
+    };
     g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, sometimes);
     g_auto(Rehearsal) rare = rehearse(flow, 0, (const double[]){1, -1, 1}, &latencies, NULL);
     g_auto(Rehearsal) usual = rehearse(flow, 0, (const double[]){1, 1, 1}, &latencies, NULL);

@@ -10,11 +10,7 @@
 #define MIB (KIB * KIB)
 
 static const char *const chase[] = {
-    "488b3f next: mov (%rdi),%rdi",
-    "48ffc9 dec %rcx",
-    "75f8   jne next",
-    "c3     ret",
-    NULL,
+    "488b3f next: mov (%rdi),%rdi", "48ffc9 dec %rcx", "75f8   jne next", "c3     ret", NULL,
 };
 static const char *const gather[] = {
     "8b06     next: mov (%rsi),%eax",
@@ -123,22 +119,34 @@ static const struct {
     double memory_bound; /* what shrinking the data to L1 would save */
 } cases[] = {
     {{chase, .cycles = {300}, .bytes = {512 * MIB}},
-     "memory-latency", "load at loop.c:1 costs 300 cycles each time and jumps around", 0.98},
-    {{chase, .cycles = {5}, .bytes = {16 * KIB}}, "dependency-chain", "Interleave several walks", 0},
+     "memory-latency",
+     "load at loop.c:1 costs 300 cycles each time and jumps around",
+     0.98},
+    {{chase, .cycles = {5}, .bytes = {16 * KIB}},
+     "dependency-chain",
+     "Interleave several walks",
+     0},
     {{arm_chase, ARCH_ARM64, .cycles = {300}, .bytes = {512 * MIB}},
-     "memory-latency", "depends on the load before", 0.98},
+     "memory-latency",
+     "depends on the load before",
+     0.98},
     {{gather, .cycles = {0, 30}, .bytes = {MIB, 512 * MIB}}, "memory-latency", "prefetch", 0.95},
     {{gather, .cycles = {0, 1.5}, .bytes = {KIB, 16 * KIB}}, "efficient", "use vectors", 0},
     {{column, .cycles = {25}, .bytes = {512 * MIB}}, "memory-latency", "strides 8192 bytes", 0.95},
     {{vector_sum, .cycles = {6, 6}, .bytes = {512 * MIB, 512 * MIB}},
-     "memory-bandwidth", "streams through", 0.9},
+     "memory-bandwidth",
+     "streams through",
+     0.9},
     /* The addition gets all the blame, but would take as long on any data. */
     {{float_sum, .cycles = {4.1}, .bytes = {512 * MIB}}, "dependency-chain", "accumulators", 0.02},
     {{division, .cycles = {0, 0, 12}}, "divider", "division at loop.c:3 costs 12.0 cycles", 0},
     {{locked, .cycles = {20}}, "atomic", "locked instruction at loop.c:1", 0},
     {{coin, .cycles = {1, 9}, .mispredictions = {0, 0.45}}, "branches", "the one at loop.c:2", 0},
     {{hops, .cycles = {6, 6, 6, 1}}, "frontend", "waits for instructions", 0},
-    {{deep, .cycles = {0, 1, 1, 1, 2, 2, 2, 2, 2}, .bytes = {KIB}}, "dependency-chain", "chain of about 37 cycles", 0},
+    {{deep, .cycles = {0, 1, 1, 1, 2, 2, 2, 2, 2}, .bytes = {KIB}},
+     "dependency-chain",
+     "chain of about 37 cycles",
+     0},
     /* Slow for no reason that shows. */
     {{coin, .cycles = {5, 0, 5}}, NULL, NULL, 0},
 };
@@ -200,7 +208,8 @@ END_TEST
 
 START_TEST(the_pace_of_a_stream_stands_in_for_counts)
 {
-    MadeUpLoop slow = {vector_sum, .cycles = {6, 6}, .bytes = {512 * MIB, 512 * MIB}, .paced = true};
+    MadeUpLoop slow = {vector_sum, .cycles = {6, 6}, .bytes = {512 * MIB, 512 * MIB},
+                       .paced = true};
     g_autoptr(Profile) profile = made_up_profile(&slow, METHOD_TIMER);
     g_autoptr(Table) table = tabulate(profile, BY_LOOP);
     ck_assert_pstr_eq(first_row(table)->verdict, "memory-bandwidth");
@@ -312,7 +321,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, each_verdict_under_counters_without_stall_events, 0, count);
     tcase_add_loop_test(tests, the_timer_gives_the_right_verdict_or_none, 0, count);
     tcase_add_test(tests, the_pace_of_a_stream_stands_in_for_counts);
-    tcase_add_loop_test(tests, a_wait_for_l1_is_no_memory_verdict_even_if_counters_call_it_memory, 0, 2);
+    tcase_add_loop_test(tests, a_wait_for_l1_is_no_memory_verdict_even_if_counters_call_it_memory,
+                        0, 2);
     tcase_add_test(tests, few_samples_give_no_verdict);
     tcase_add_loop_test(tests, without_addresses_only_a_long_wait_is_memory, 0, 2);
     tcase_add_test(tests, the_line_of_the_load_gets_the_verdict_and_the_access);

@@ -1,4 +1,5 @@
-/* regions FILE: jumps about in a global, on the stack, in the heap and in FILE, which it creates. */
+/* regions FILE: jumps about in a global, on the stack, in the heap and in FILE, which it creates.
+ */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -14,10 +15,10 @@
 char lookup_table[BYTES];
 char library_buffer[BYTES];
 
-#define WALKER(name)                                           \
-    __attribute__((noipa)) static void name(char *data)        \
-    {                                                          \
-        for (uint32_t i = 0; i < BYTES; i++)                   \
+#define WALKER(name)                                            \
+    __attribute__((noipa)) static void name(char *data)         \
+    {                                                           \
+        for (uint32_t i = 0; i < BYTES; i++)                    \
             ((volatile char *)data)[i * 2654435761U >> 12] = 1; \
     }
 
