@@ -8,6 +8,7 @@ from pathlib import Path
 import perf_writer as w
 from harness import SCRATCH, build, ipcprof
 from perf_writer import Event, words
+from recordings import VERSION_1
 from test_perfdata import Simpleperf
 
 CODE = 0x10000
@@ -50,6 +51,7 @@ def rings() -> Iterator[bytes]:
 
 
 def profiles() -> Iterator[bytes]:
+    yield VERSION_1.read_bytes()
     saved = SCRATCH / "seed.db"
     for options in (("-g",), ("--method", "timer", "--no-source")):
         ipcprof("record", "-o", saved, *options, "--", build("lifecycle_part.c"), 1500)
