@@ -26,6 +26,7 @@
 
 /* The guest's time against the thread's. */
 #define USUAL_MAX_SLOWDOWN 5
+#define WARY_MAX_SLOWDOWN 10
 #define LOST_SLOWDOWN 12
 #define LOST_AFTER_NS (10 * NS_PER_MS)
 #define MAX_SPEEDUP 4
@@ -34,7 +35,7 @@
 #define MISSED_ONE_IN 5
 #define UNVISITED_ONE_IN 32
 /* A single word can agree by chance, but not at this many checkpoints in their order. */
-#define MIN_INEXACT_CHAIN 8
+#define LONG_CHAIN 8
 
 typedef struct {
     size_t index;
@@ -249,11 +250,23 @@ static bool find_match(const Matcher *matcher, guint *number)
     return false;
 }
 
+/* How much slower than the thread the guest may be. Early matches make it seem faster, so its pace
+ * is trusted only once more states have proved unique than have recurred. */
+static double max_slowdown(const Matcher *matcher)
+{
+    const Anchor *anchor = last_anchor(matcher);
+    double so_far = (double)anchor->guest_ns / (double)MAX(anchor->user_ns, 1);
+    bool unproven = matcher->tally.recurring >= matcher->anchors->len - 1;
+    return MAX(unproven && !matcher->request->closing ? WARY_MAX_SLOWDOWN : USUAL_MAX_SLOWDOWN,
+               1.5 * so_far);
+}
+
 static bool has_stood_long_enough(const Matcher *matcher, const Watch *watch)
 {
     const Anchor *anchor = last_anchor(matcher);
     uint64_t elapsed_ns = matcher->guest->time_ns - anchor->guest_ns;
-    return elapsed_ns >= USUAL_MAX_SLOWDOWN * (watch->user_ns - anchor->user_ns) &&
+    return (double)elapsed_ns >=
+               max_slowdown(matcher) * (double)(watch->user_ns - anchor->user_ns) &&
            elapsed_ns >= 2 * (watch->best.time_ns - anchor->guest_ns);
 }
 
@@ -331,13 +344,15 @@ static bool is_confirmed(const Matcher *matcher, const Anchor *from, const Ancho
     unsigned judged = to->tally.judged - from->tally.judged;
     unsigned missed = to->tally.missed - from->tally.missed;
     unsigned unvisited = to->tally.unvisited - from->tally.unvisited;
-    bool exact = snapshot_is_exact(matcher->request->snapshot) && to->tally.inexact == 0;
-    bool by_chance = !matcher->request->closing && !(from->exact && to->exact) &&
-                     to - from + 1 < MIN_INEXACT_CHAIN;
-    /* A copy that is much faster has skipped something, such as waiting for another thread. */
+    if (missed * MISSED_ONE_IN > judged || unvisited * UNVISITED_ONE_IN > judged)
+        return false;
+    bool is_short = !matcher->request->closing && to - from + 1 < LONG_CHAIN;
+    if (is_short && !(from->exact && to->exact))
+        return false;
+    /* A much faster copy has no contention for cache lines, or else it has skipped something. */
     bool too_fast = (to->guest_ns - from->guest_ns) * MAX_SPEEDUP < to->user_ns - from->user_ns;
-    return missed * MISSED_ONE_IN <= judged && unvisited * UNVISITED_ONE_IN <= judged &&
-           (exact || !too_fast) && !by_chance;
+    bool exact = snapshot_is_exact(matcher->request->snapshot) && to->tally.inexact == 0;
+    return !too_fast || (exact && !is_short);
 }
 
 bool matcher_find_stretch(const Matcher *matcher, Stretch *stretch)

@@ -67,6 +67,20 @@ START_TEST(recurring_states_never_miscount)
         ck_assert_int_eq(result->end, REPLAY_RECURRING);
 }
 
+/* Shorter periods make the copy seem as slow as it is on code that is all calls and returns. */
+START_TEST(recurring_states_never_miscount_in_a_slow_copy)
+{
+    static const uint64_t periods[] = {200003, 300007, 380041};
+    g_autoptr(Loop) loop = loop_new(cycling, SNAPSHOT_PAGE);
+    loop->registers[RBX] = periods[_i];
+    loop_take_snapshot(loop, true);
+    loop_run(loop, CHECKPOINTS / 2, 4 * ROUNDS);
+    for (guint i = 0; i < loop->checkpoints->len; i++)
+        g_array_index(loop->checkpoints, Checkpoint, i).period_ns /= 5;
+    g_autoptr(ReplayResult) result = loop_replay(loop);
+    loop_assert_no_miscount(loop, result, IDLE_INSTRUCTIONS + 3);
+}
+
 START_TEST(a_closing_snapshot_shows_progress_in_memory)
 {
     g_autoptr(Loop) loop = run_loop(_i ? counting_in_digits : counting_unseen, 0, true);
@@ -185,6 +199,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, counts_are_exact_between_checkpoints, 0, 2);
     tcase_add_test(tests, a_state_that_never_changes_verifies_nothing);
     tcase_add_loop_test(tests, recurring_states_never_miscount, 0, 8);
+    tcase_add_loop_test(tests, recurring_states_never_miscount_in_a_slow_copy, 0, 3);
     tcase_add_loop_test(tests, a_closing_snapshot_shows_progress_in_memory, 0, 2);
     tcase_add_loop_test(tests, a_closing_snapshot_without_progress_verifies_nothing, 0, 2);
     tcase_add_loop_test(tests, an_outer_counter_is_not_taken_for_spoiled, 0, 6);
