@@ -23,8 +23,12 @@
 #define LEAST_REACH_NS 2e9
 #define REACH_IN_PAUSES 200
 
-/* A function's time must be this many standard errors off before its counts are corrected. */
+/*
+ * A function's time must be this many standard errors off before its counts are corrected. The
+ * second applies once windows repeat their phases, and so are likely to have seen them all.
+ */
 #define SIGNIFICANT_ERRORS 2.5
+#define SETTLED_SIGNIFICANT_ERRORS 4.0
 
 /* One thread in one bucket. */
 typedef struct {
@@ -291,21 +295,37 @@ static double explain_routines(Scaler *scaler, double *effective_samples)
     return total_ns;
 }
 
+/* The variance of a function's explained time, going by the replicates. */
+static double explained_variance(const Routine *routine, uint32_t groups)
+{
+    double squares = 0;
+    for (uint32_t v = 0; v < groups; v++)
+        squares += pow(routine->explained_ns[v] - routine->explained_ns[FULL], 2);
+    return squares * (groups - 1) / groups;
+}
+
 /*
  * No blend of the windows may match the run, as when the only window straddles two phases. Where a
  * function's time is off by more than chance explains, its counts follow its own samples instead.
+ * Samples can fall into step with a short loop, and then windows of one phase show more chance.
  */
 static void correct_routines(Scaler *scaler)
 {
     double samples = 0;
     double total_ns = explain_routines(scaler, &samples);
+    double per_phase =
+        (double)scaler->windows->len / phases_count(scaler->result->coverage->phases);
+    double errors = fmin(SIGNIFICANT_ERRORS * sqrt(per_phase), SETTLED_SIGNIFICANT_ERRORS);
     for (uint32_t r = 0; r < routine_count(scaler->profile); r++) {
         Routine *routine = &scaler->routines[r];
         double observed = routine->observed_ns / total_ns;
         double explained = routine->explained_ns[FULL] / total_ns;
         double share = (observed + explained) / 2;
-        double variance = (share * (1 - share) + 1 / samples) / samples;
-        double trust = 1 - pow(SIGNIFICANT_ERRORS / (observed - explained), 2) * variance;
+        double least = (share * fmax(1 - share, 0) + 1 / samples) / samples;
+        double seen =
+            explained_variance(routine, scaler->result->replicate_count) / pow(total_ns, 2);
+        double variance = CLAMP(seen, least, least * per_phase);
+        double trust = 1 - pow(errors * sqrt(variance) / (observed - explained), 4);
         double half_sample_ns = total_ns / samples / 2;
         for (uint32_t v = 0; v < VERSIONS; v++) {
             double ratio = (routine->observed_ns + half_sample_ns) /

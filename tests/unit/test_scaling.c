@@ -206,6 +206,31 @@ START_TEST(small_functions_of_a_steady_run_are_exact)
 }
 END_TEST
 
+START_TEST(samples_that_fall_into_step_inside_windows_change_no_count)
+{
+    g_auto(Run) run = run_new(1);
+    behave(&run, &flat, 10000, 500);
+    for (guint w = 0; w < run.profile->windows->len; w += 3) {
+        GArray *samples = ((Window *)run.profile->windows->pdata[w])->samples;
+        for (guint i = 0; i < samples->len; i++)
+            g_array_index(samples, WindowSamples, i).site = run.sites[1];
+    }
+    expect_instructions(&run, 0, 0.01);
+    expect_instructions(&run, 1, 0.01);
+}
+END_TEST
+
+START_TEST(a_lone_window_across_two_phases_does_not_set_their_weights)
+{
+    g_auto(Run) run = run_new(1);
+    behave(&run, &only_first, 900, 0);
+    behave(&run, &only_first, 5, 5);
+    behave(&run, &only_second, 100, 0);
+    expect_instructions(&run, 0, 0.3);
+    expect_instructions(&run, 1, 0.3);
+}
+END_TEST
+
 START_TEST(a_phase_with_most_of_the_windows_does_not_speak_for_the_rest)
 {
     g_auto(Run) run = run_new(_i);
@@ -342,6 +367,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, windows_that_straddle_short_phases_add_up, 0, seeds);
     tcase_add_loop_test(tests, code_that_no_window_ran_has_no_count, 0, seeds);
     tcase_add_test(tests, early_windows_do_not_cover_a_long_run_without_any);
+    tcase_add_test(tests, samples_that_fall_into_step_inside_windows_change_no_count);
+    tcase_add_test(tests, a_lone_window_across_two_phases_does_not_set_their_weights);
     tcase_add_test(tests, each_thread_keeps_its_own_pace);
     tcase_add_test(tests, the_cost_of_sampling_is_not_the_programs);
     tcase_add_loop_test(tests, intervals_hold_the_truth_and_are_not_idly_wide, 0, 2);
