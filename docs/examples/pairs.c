@@ -219,8 +219,10 @@ static void run(const Kernel *kernel, void *data, double seconds)
     long microseconds = (long)(seconds * 1e6) + 1;
     struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
     signal(SIGALRM, on_alarm);
+    signal(SIGPROF, on_alarm);
     double wall = seconds_on(CLOCK_MONOTONIC), cpu = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
-    setitimer(ITIMER_REAL, &timer, NULL);
+    /* CPU time, so that a busy machine still yields enough samples. */
+    setitimer(kernel->run == sum_and_sleep ? ITIMER_REAL : ITIMER_PROF, &timer, NULL);
     size_t work = 0, rounds = 0;
     for (; !time_is_up; rounds++)
         work += kernel->run(data, kernel->bytes);
