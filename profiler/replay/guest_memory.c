@@ -11,7 +11,6 @@
 /* Chunks lie in the shared file in the order in which they were fetched. */
 typedef struct {
     uint64_t address;
-    bool mapped;
 } Chunk;
 
 struct GuestMemory {
@@ -21,6 +20,10 @@ struct GuestMemory {
     GuestLayout layout;
     GArray *chunks;      /* Chunk */
     GHashTable *numbers; /* address / CHUNK -> index in `chunks`, plus 1 */
+    /* Pages that could not be had, by number. On made-up contents the guest would take a made-up
+     * path. */
+    GHashTable *missing;
+    uint64_t last_fault;
     bool exhausted;
 };
 
@@ -33,6 +36,7 @@ GuestMemory *guest_memory_new(Sandbox *sandbox, Snapshot *snapshot, const ClockS
         .clocks = clocks,
         .chunks = g_array_new(FALSE, FALSE, sizeof(Chunk)),
         .numbers = g_hash_table_new(NULL, NULL),
+        .missing = g_hash_table_new(NULL, NULL),
     };
     guest_layout_init(&memory->layout, snapshot);
     return memory;
@@ -47,6 +51,7 @@ void guest_memory_free(GuestMemory *memory)
     guest_layout_clear(&memory->layout);
     g_array_unref(memory->chunks);
     g_hash_table_unref(memory->numbers);
+    g_hash_table_unref(memory->missing);
     g_free(memory);
 }
 
@@ -93,6 +98,11 @@ static uint8_t *chunk_bytes(const GuestMemory *memory, const Chunk *chunk)
     return sandbox_shared(memory->sandbox, file_offset(memory, chunk));
 }
 
+static bool is_missing(const GuestMemory *memory, uint64_t address)
+{
+    return g_hash_table_contains(memory->missing, GSIZE_TO_POINTER(address / SNAPSHOT_PAGE));
+}
+
 /* Fills some pages from `address` on, all from one source, and returns how many bytes. */
 static uint64_t fill_some(GuestMemory *memory, uint64_t address, uint64_t size, uint8_t *bytes)
 {
@@ -102,11 +112,11 @@ static uint64_t fill_some(GuestMemory *memory, uint64_t address, uint64_t size, 
         clock_state_copy_page(memory->clocks, address - memory->layout.clocks_start, bytes);
         return SNAPSHOT_PAGE;
     }
-    if (region->source == SOURCE_SNAPSHOT) {
+    if (region->source == SOURCE_SNAPSHOT || region->source == SOURCE_CLOCKS) {
         size_t pages = snapshot_read(memory->snapshot, address, size / SNAPSHOT_PAGE, bytes);
         if (pages > 0)
             return pages * SNAPSHOT_PAGE;
-        /* If the guest needs what cannot be had, it will miss its checkpoints. */
+        g_hash_table_add(memory->missing, GSIZE_TO_POINTER(address / SNAPSHOT_PAGE));
         size = SNAPSHOT_PAGE;
     }
     memset(bytes, 0, size);
@@ -139,11 +149,11 @@ static const GuestRegion *usable_region(const GuestMemory *memory, uint64_t addr
     const GuestRegion *region = guest_layout_find(&memory->layout, address);
     bool usable = region->source != SOURCE_NONE && address >= CHUNK && address < USER_SPACE_END &&
                   (address < SANDBOX_START || address >= SANDBOX_END) &&
-                  (region->source != SOURCE_CLOCKS || memory->clocks);
+                  !is_missing(memory, address);
     return usable ? region : NULL;
 }
 
-/* Widens one missing chunk to its missing neighbours in the same region. */
+/* Widens one chunk that is not there yet to neighbours of that kind in the same region. */
 static AddressRange read_ahead(const GuestMemory *memory, const GuestRegion *region, uint64_t start)
 {
     guint chunks = CLAMP(memory->chunks->len / READ_AHEAD_DIVISOR, 1, MAX_READ_AHEAD_CHUNKS);
@@ -159,25 +169,37 @@ static AddressRange read_ahead(const GuestMemory *memory, const GuestRegion *reg
     return range;
 }
 
+/* Narrows a range to the pages around `address` that are not missing. */
+static AddressRange without_missing(const GuestMemory *memory, AddressRange range, uint64_t address)
+{
+    if (g_hash_table_size(memory->missing) == 0)
+        return range;
+    AddressRange run = {address - address % SNAPSHOT_PAGE, address - address % SNAPSHOT_PAGE};
+    while (run.start > range.start && !is_missing(memory, run.start - 1))
+        run.start -= SNAPSHOT_PAGE;
+    while (run.end < range.end && !is_missing(memory, run.end))
+        run.end += SNAPSHOT_PAGE;
+    return run;
+}
+
 bool guest_memory_fault(GuestMemory *memory, uint64_t address, PageMapping *mapping)
 {
     const GuestRegion *region = usable_region(memory, address);
-    Chunk *first = find_chunk(memory, address);
-    if (!region || (first && first->mapped))
+    /* The same fault twice running is not for lack of a mapping. */
+    if (!region || address == memory->last_fault)
         return false;
+    memory->last_fault = address;
     AddressRange range = {address / CHUNK * CHUNK, address / CHUNK * CHUNK + CHUNK};
-    if (!first) {
+    if (!find_chunk(memory, address)) {
         range = read_ahead(memory, region, range.start);
-        first = fetch(memory, range.start, range.end - range.start);
-        if (!first)
+        if (!fetch(memory, range.start, range.end - range.start) || is_missing(memory, address))
             return false;
     }
-    for (uint64_t i = 0; i < (range.end - range.start) / CHUNK; i++)
-        first[i].mapped = true;
+    range = without_missing(memory, range, address);
     *mapping = (PageMapping){
         .address = range.start,
         .size = MIN(range.end, USER_SPACE_END) - range.start,
-        .offset = file_offset(memory, first),
+        .offset = file_offset(memory, find_chunk(memory, range.start)) + range.start % CHUNK,
     };
     return true;
 }
@@ -188,9 +210,13 @@ uint8_t *guest_memory_view(GuestMemory *memory, uint64_t address, size_t *size)
     if (!region)
         return NULL;
     Chunk *chunk = find_chunk(memory, address);
-    if (!chunk && !(chunk = fetch(memory, address / CHUNK * CHUNK, CHUNK)))
+    if (!chunk)
+        chunk = fetch(memory, address / CHUNK * CHUNK, CHUNK);
+    if (!chunk || is_missing(memory, address))
         return NULL;
-    uint64_t end = MIN(chunk->address + CHUNK, region->end);
+    AddressRange whole = {address - address % SNAPSHOT_PAGE,
+                          MIN(chunk->address + CHUNK, region->end)};
+    uint64_t end = without_missing(memory, whole, address).end;
     *size = MIN(*size, end - address);
     return chunk_bytes(memory, chunk) + address % CHUNK;
 }
@@ -222,8 +248,15 @@ bool guest_memory_write(GuestMemory *memory, uint64_t address, const void *bytes
     return true;
 }
 
+static gboolean is_page_within(gpointer page, G_GNUC_UNUSED gpointer value, gpointer range)
+{
+    uint64_t address = GPOINTER_TO_SIZE(page) * SNAPSHOT_PAGE;
+    return address >= ((AddressRange *)range)->start && address < ((AddressRange *)range)->end;
+}
+
 void guest_memory_replace(GuestMemory *memory, uint64_t start, uint64_t end, PageSource source)
 {
+    g_hash_table_foreach_remove(memory->missing, is_page_within, &(AddressRange){start, end});
     guest_layout_set(&memory->layout, start, end, source);
     for (guint i = 0; source == SOURCE_ZEROS && i < memory->chunks->len; i++) {
         const Chunk *chunk = &g_array_index(memory->chunks, Chunk, i);

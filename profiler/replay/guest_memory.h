@@ -20,7 +20,7 @@ void guest_memory_free(GuestMemory *memory);
 
 const GuestLayout *guest_memory_layout(const GuestMemory *memory);
 
-/* Answers a fault with what the sandbox must map. False if the guest has no right to `address`. */
+/* Answers a fault with what the sandbox must map. False if `address` cannot be had. */
 bool guest_memory_fault(GuestMemory *memory, uint64_t address, PageMapping *mapping);
 
 /* Our view of `address`, or NULL. Shortens `size` to what is contiguous there. */

@@ -175,7 +175,8 @@ START_TEST(the_heap_grows_and_shrinks)
 /* For code that must not run natively. */
 static void add_unreachable_checkpoints(Loop *loop)
 {
-    static const Checkpoint far = {.period_ns = NS_PER_SECOND, .registers = {HOST_REGISTER_MASK}};
+    static const Checkpoint far = {.period_ns = NS_PER_SECOND,
+                                   .registers.present = HOST_REGISTER_MASK};
     static Checkpoint both[2];
     both[0] = both[1] = far;
     loop->request.checkpoints = both;

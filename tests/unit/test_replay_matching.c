@@ -119,6 +119,21 @@ START_TEST(registers_spoiled_by_late_memory_are_left_out)
     loop_assert_counted(loop, result, IDLE_INSTRUCTIONS + 8);
 }
 
+/* As when the target has ended. Zeros in their place would only spoil the loaded registers. */
+START_TEST(pages_that_cannot_be_had_are_not_made_up)
+{
+    bool needed = _i;
+    g_autoptr(Loop) loop = loop_new(needed ? histogram : counting_in_memory, TABLE_BYTES);
+    loop->registers[RBX] = MULTIPLIER;
+    loop_take_snapshot(loop, false);
+    snapshot_add_own(loop->request.snapshot, LOOP_DATA, SNAPSHOT_PAGE);
+    GArray *maps = loop->request.snapshot->maps;
+    g_array_index(maps, MapsEntry, maps->len - 1).end = LOOP_DATA + TABLE_BYTES;
+    loop_run(loop, CHECKPOINTS, ROUNDS);
+    g_autoptr(ReplayResult) result = loop_replay(loop);
+    ck_assert_int_eq(result->verified, !needed);
+}
+
 START_TEST(a_register_that_changes_must_match)
 {
     g_autoptr(Loop) loop = run_loop(_i ? scrambling : counting_in_memory, MULTIPLIER, false);
@@ -204,6 +219,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_closing_snapshot_without_progress_verifies_nothing, 0, 2);
     tcase_add_loop_test(tests, an_outer_counter_is_not_taken_for_spoiled, 0, 6);
     tcase_add_test(tests, registers_spoiled_by_late_memory_are_left_out);
+    tcase_add_loop_test(tests, pages_that_cannot_be_had_are_not_made_up, 0, 2);
     tcase_add_loop_test(tests, a_register_that_changes_must_match, 0, 2);
     tcase_add_test(tests, a_copy_on_another_path_verifies_nothing);
     tcase_add_test(tests, the_stretch_ends_where_the_thread_went_elsewhere);
