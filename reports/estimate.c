@@ -22,7 +22,7 @@
 #define HUGE_CODE_BYTES 32768
 
 /* The most that a line which misses each cache can add: on demand, and when prefetched. */
-static const double worst_miss_cycles[LEVEL_DRAM] = {25, 150, 1500};
+static const double worst_miss_cycles[LEVEL_DRAM] = {25, 150, 3000};
 static const double worst_stream_cycles[LEVEL_DRAM] = {6, 14, 25};
 
 typedef struct {

@@ -15,11 +15,12 @@
 char lookup_table[BYTES];
 char library_buffer[BYTES];
 
-#define WALKER(name)                                            \
-    __attribute__((noipa)) static void name(char *data)         \
-    {                                                           \
-        for (uint32_t i = 0; i < BYTES; i++)                    \
-            ((volatile char *)data)[i * 2654435761U >> 12] = 1; \
+/* Each stores another value, so that the compiler cannot merge them. */
+#define WALKER(name)                                                   \
+    __attribute__((noinline)) static void name(char *data)             \
+    {                                                                  \
+        for (uint32_t i = 0; i < BYTES; i++)                           \
+            ((volatile char *)data)[i * 2654435761U >> 12] = __LINE__; \
     }
 
 WALKER(in_global)
