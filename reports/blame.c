@@ -48,12 +48,25 @@ static uint32_t came_from(const Flow *flow, uint32_t block, const BlameEvidence 
     return best;
 }
 
-bool blame_is_fused_load(const Flow *flow, uint32_t index)
+/* Whether this load retires as one with the branch after it, and so gets the blame for both. */
+static bool is_fused_load(const Flow *flow, uint32_t index)
 {
     const Instruction *instruction = &flow->instructions[index];
     return instruction->fuses && instruction->loads && index + 1 < flow->instruction_count &&
            instruction[1].branch == BRANCH_CONDITIONAL &&
            flow->block_of[index + 1] == flow->block_of[index];
+}
+
+/*
+ * A core may take an interrupt before a slow instruction that has not started yet. That must be
+ * what happened if the one before it takes a cycle and touches no memory.
+ */
+static bool waits_to_start(const Instruction *instruction)
+{
+    const Instruction *before = instruction - 1;
+    return (instruction_divides(instruction) || instruction->operation == OP_ATOMIC) &&
+           before->operation <= OP_COMPARE && before->branch == BRANCH_NONE &&
+           !instruction_accesses_memory(before);
 }
 
 uint32_t blame_instruction(const Flow *flow, uint32_t index, const BlameEvidence *evidence)
@@ -63,9 +76,9 @@ uint32_t blame_instruction(const Flow *flow, uint32_t index, const BlameEvidence
         return index;
     uint32_t block = flow->block_of[index];
     if (index > flow->blocks[block].first)
-        return index - 1;
+        return waits_to_start(&flow->instructions[index]) ? index : index - 1;
     uint32_t before = came_from(flow, block, evidence);
     if (before == FLOW_NONE)
         return index;
-    return before > 0 && blame_is_fused_load(flow, before - 1) ? before - 1 : before;
+    return before > 0 && is_fused_load(flow, before - 1) ? before - 1 : before;
 }

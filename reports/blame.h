@@ -11,6 +11,3 @@ typedef struct {
 
 /* The instruction of the same function to blame for imprecise samples that landed on `index`. */
 uint32_t blame_instruction(const Flow *flow, uint32_t index, const BlameEvidence *evidence);
-
-/* Whether this load retires as one with the branch after it, and so gets the blame for both. */
-bool blame_is_fused_load(const Flow *flow, uint32_t index);

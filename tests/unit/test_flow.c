@@ -114,6 +114,20 @@ START_TEST(a_load_that_retires_with_its_branch_gets_the_blame)
 }
 END_TEST
 
+START_TEST(a_division_gets_the_samples_on_both_sides_of_it)
+{
+    static const char *const quotients[] = {
+        "31d2 xor %edx,%edx", "f7f6 div %esi", "8b37 mov (%rdi),%esi",
+        "f7f6 div %esi",      "c3   ret",      NULL,
+    };
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, quotients);
+    BlameEvidence evidence = {.landed = (const double[5]){0}};
+    ck_assert_uint_eq(blame_instruction(flow, 1, &evidence), 1);
+    ck_assert_uint_eq(blame_instruction(flow, 2, &evidence), 1);
+    ck_assert_uint_eq(blame_instruction(flow, 3, &evidence), 2); /* unless a load may be waiting */
+}
+END_TEST
+
 static const char *const chase[] = {
     "488b7f08 next: mov 8(%rdi),%rdi",
     "4885ff   test %rdi,%rdi",
@@ -299,6 +313,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, any_bytes_give_a_flow_that_covers_them, 0, 20);
     tcase_add_test(tests, a_sample_blames_what_ran_before_it);
     tcase_add_test(tests, a_load_that_retires_with_its_branch_gets_the_blame);
+    tcase_add_test(tests, a_division_gets_the_samples_on_both_sides_of_it);
     tcase_add_loop_test(tests, patterns_and_chains, 0, G_N_ELEMENTS(rehearsals));
     tcase_add_test(tests, registers_give_a_stride_that_the_code_does_not);
     tcase_add_test(tests, only_the_usual_path_makes_the_chain);
