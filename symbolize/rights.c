@@ -185,7 +185,8 @@ typedef struct {
     int start;        /* a folder, AT_FDCWD, or without `path` the file itself */
     const char *path; /* may be NULL */
     uint64_t resolve; /* openat2()'s flags */
-    int fd, cause;    /* the result */
+    bool handle_only;
+    int fd, cause; /* the result */
 } Request;
 
 /* These look regular, but reading them may block, consume data or reveal our own memory. */
@@ -234,6 +235,8 @@ static int serve(const Request *request)
 {
     if (!request->path)
         return open_handle(request->start);
+    if (request->handle_only)
+        return find_handle(request);
     AUTO_CLOSE int handle = find_handle(request);
     return handle < 0 ? -1 : open_handle(handle);
 }
@@ -290,6 +293,19 @@ int rights_open(const Rights *rights, const char *path)
         .start = confined ? rights->root : AT_FDCWD,
         .path = absolute,
         .resolve = confined ? RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS : resolve_flags(rights),
+    });
+}
+
+int rights_find(const Rights *rights, const char *path)
+{
+    g_autofree char *absolute = g_build_filename("/", path, NULL);
+    bool confined = rights->root >= 0;
+    return submit((Request){
+        .rights = rights,
+        .start = confined ? rights->root : AT_FDCWD,
+        .path = absolute,
+        .resolve = RESOLVE_NO_MAGICLINKS | (confined ? RESOLVE_IN_ROOT : 0),
+        .handle_only = true,
     });
 }
 

@@ -46,6 +46,12 @@ int rights_open_under(const Rights *rights, const char *folder, const char *path
 /* The file behind a link such as /proc/PID/fd/N, exe or map_files/X, even if it was deleted. */
 int rights_open_link(const Rights *rights, const char *link);
 
+/*
+ * An O_PATH handle of whatever `path` names, or -1 with errno set. It opens nothing, so it breaks
+ * no lease and no watcher sees it. Links such as /proc/self/fd/3 are never followed.
+ */
+int rights_find(const Rights *rights, const char *path);
+
 /* For `AUTO_CLOSE int fd = ...`, which closes a descriptor at the end of its scope. */
 void close_if_open(const int *fd);
 #define AUTO_CLOSE __attribute__((cleanup(close_if_open)))

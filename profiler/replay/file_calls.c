@@ -113,13 +113,13 @@ static bool read_path(SystemCalls *calls, uint64_t address, char path[PATH_MAX])
     return memchr(path, 0, guest_memory_read(calls->guest->memory, address, path, PATH_MAX));
 }
 
-/* Returns our own descriptor, the target's likely error, or NO_ANSWER. */
-static int64_t open_path(SystemCalls *calls, uint64_t folder, uint64_t address)
+/* Returns a handle of our own, the target's likely error, or NO_ANSWER. */
+static int64_t look_up(SystemCalls *calls, uint64_t folder, uint64_t address)
 {
     char path[PATH_MAX];
     if (!read_path(calls, address, path))
         return NO_ANSWER;
-    int fd = guest_files_open_path(calls->files, (int)folder, path);
+    int fd = guest_files_look_up(calls->files, (int)folder, path);
     if (fd >= 0)
         return fd;
     return errno == ENOENT || errno == ENOTDIR ? -errno : NO_ANSWER;
@@ -139,10 +139,17 @@ static int64_t answer_openat(SystemCalls *calls, const uint64_t *arguments)
     int flags = (int)arguments[2];
     if (flags & O_DIRECTORY)
         return open_folder(calls, arguments[0], arguments[1]);
-    int64_t fd = open_path(calls, arguments[0], arguments[1]);
-    if (fd < 0 && !(flags & O_CREAT) && (fd != NO_ANSWER || (flags & O_ACCMODE) != O_WRONLY))
-        return fd;
-    int number = guest_files_add(calls->files, (int)MAX(fd, -1), flags);
+    int64_t found = look_up(calls, arguments[0], arguments[1]);
+    int fd = (int)MAX(found, -1);
+    if (fd < 0 && !(flags & O_CREAT))
+        return found;
+    if (fd >= 0 && (flags & O_ACCMODE) != O_WRONLY) {
+        AUTO_CLOSE int handle = fd;
+        fd = guest_files_open(calls->files, handle);
+        if (fd < 0)
+            return NO_ANSWER;
+    }
+    int number = guest_files_add(calls->files, fd, flags);
     return number < 0 ? NO_ANSWER : number;
 }
 
@@ -158,20 +165,20 @@ static int64_t answer_close(SystemCalls *calls, const uint64_t *arguments)
 
 static int64_t answer_access(SystemCalls *calls, const uint64_t *arguments)
 {
-    int64_t opened = open_path(calls, AT_FDCWD, arguments[0]);
-    AUTO_CLOSE int fd = (int)MAX(opened, -1);
-    return fd < 0 ? opened : 0;
+    int64_t found = look_up(calls, AT_FDCWD, arguments[0]);
+    AUTO_CLOSE int fd = (int)MAX(found, -1);
+    return fd < 0 ? found : 0;
 }
 
 /* Status */
 
-/* As open_path(), for calls where an empty path means the descriptor itself. */
-static int64_t open_subject(SystemCalls *calls, uint64_t folder, uint64_t address, uint64_t flags)
+/* As look_up(), for calls where an empty path means the descriptor itself. */
+static int64_t find_subject(SystemCalls *calls, uint64_t folder, uint64_t address, uint64_t flags)
 {
     char first = 0;
     guest_memory_read(calls->guest->memory, address, &first, 1);
     if (first || !(flags & AT_EMPTY_PATH))
-        return open_path(calls, folder, address);
+        return look_up(calls, folder, address);
     const GuestFile *file = regular_file_of(calls, folder);
     int fd = file ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1;
     return fd < 0 ? NO_ANSWER : fd;
@@ -179,11 +186,11 @@ static int64_t open_subject(SystemCalls *calls, uint64_t folder, uint64_t addres
 
 static int64_t answer_fstatat(SystemCalls *calls, const uint64_t *arguments)
 {
-    int64_t opened = open_subject(calls, arguments[0], arguments[1], arguments[3]);
-    AUTO_CLOSE int fd = (int)MAX(opened, -1);
+    int64_t found = find_subject(calls, arguments[0], arguments[1], arguments[3]);
+    AUTO_CLOSE int fd = (int)MAX(found, -1);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
-        return fd < 0 ? opened : NO_ANSWER;
+        return fd < 0 ? found : NO_ANSWER;
     return answer_in_memory(calls, arguments[2], &status, sizeof status);
 }
 
@@ -199,11 +206,11 @@ static int64_t answer_stat(SystemCalls *calls, const uint64_t *arguments)
 
 static int64_t answer_statx(SystemCalls *calls, const uint64_t *arguments)
 {
-    int64_t opened = open_subject(calls, arguments[0], arguments[1], arguments[2]);
-    AUTO_CLOSE int fd = (int)MAX(opened, -1);
+    int64_t found = find_subject(calls, arguments[0], arguments[1], arguments[2]);
+    AUTO_CLOSE int fd = (int)MAX(found, -1);
     struct statx status;
     if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, arguments[3], &status) != 0)
-        return fd < 0 ? opened : NO_ANSWER;
+        return fd < 0 ? found : NO_ANSWER;
     return answer_in_memory(calls, arguments[4], &status, sizeof status);
 }
 

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
 
 /* The guest must not use up our own descriptors. */
 #define MAX_OPENED 64
@@ -67,13 +69,34 @@ static char *whole_path(const GuestFiles *files, int folder, const char *path)
     return start ? g_build_filename(start, path, NULL) : NULL;
 }
 
-int guest_files_open_path(const GuestFiles *files, int folder, const char *path)
+int guest_files_look_up(const GuestFiles *files, int folder, const char *path)
 {
     g_autofree char *whole = whole_path(files, folder, path);
     if (whole && files->snapshot->rights)
-        return rights_open(files->snapshot->rights, whole);
+        return rights_find(files->snapshot->rights, whole);
     errno = ESRCH;
     return -1;
+}
+
+/* Opening it would signal the holder of the lease. */
+static bool may_be_leased(int handle)
+{
+    struct stat status;
+    g_autofree char *locks = NULL;
+    if (fstat(handle, &status) != 0 || !g_file_get_contents("/proc/locks", &locks, NULL, NULL))
+        return true;
+    g_autofree char *pattern = g_strdup_printf("LEASE .*:%lu ", status.st_ino);
+    return strstr(locks, "LEASE") && g_regex_match_simple(pattern, locks, 0, 0);
+}
+
+int guest_files_open(const GuestFiles *files, int handle)
+{
+    g_autofree char *link = g_strdup_printf("/proc/thread-self/fd/%d", handle);
+    int fd = may_be_leased(handle) ? -1 : rights_open_link(files->snapshot->rights, link);
+    /* Only the file's owner and root may ask for this. */
+    if (fd >= 0)
+        fcntl(fd, F_SETFL, O_NOATIME);
+    return fd;
 }
 
 int guest_files_add_folder(GuestFiles *files, int parent, const char *path)

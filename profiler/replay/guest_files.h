@@ -20,10 +20,13 @@ void guest_files_free(GuestFiles *files);
 GuestFile *guest_files_find(const GuestFiles *files, int number);
 
 /*
- * Opens a regular file for reading, with the target's rights. `folder` is the guest's descriptor or
- * AT_FDCWD. Returns our descriptor, or -1 with errno set.
+ * Looks a path up with the target's rights, and opens nothing. `folder` is the guest's descriptor
+ * or AT_FDCWD. Returns an O_PATH handle, or -1 with errno set.
  */
-int guest_files_open_path(const GuestFiles *files, int folder, const char *path);
+int guest_files_look_up(const GuestFiles *files, int folder, const char *path);
+
+/* Opens the regular file behind such a handle for reading, unless it is leased. Or returns -1. */
+int guest_files_open(const GuestFiles *files, int handle);
 
 /* Gives the guest a descriptor that is only good for naming a folder. Returns it, or -1. */
 int guest_files_add_folder(GuestFiles *files, int parent, const char *path);

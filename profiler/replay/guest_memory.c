@@ -6,7 +6,6 @@
 /* A fault fetches up to this fraction of what was fetched before, so big heaps take few faults. */
 #define READ_AHEAD_DIVISOR 16
 #define MAX_READ_AHEAD_CHUNKS 64
-#define SPARE_BYTES (UINT64_C(32) << 20)
 
 /* Chunks lie in the shared file in the order in which they were fetched. */
 typedef struct {
@@ -24,6 +23,7 @@ struct GuestMemory {
      * path. */
     GHashTable *missing;
     uint64_t last_fault;
+    uint64_t capacity;
     bool exhausted;
 };
 
@@ -34,6 +34,7 @@ GuestMemory *guest_memory_new(Sandbox *sandbox, Snapshot *snapshot, const ClockS
         .sandbox = sandbox,
         .snapshot = snapshot,
         .clocks = clocks,
+        .capacity = sandbox_page_capacity(sandbox),
         .chunks = g_array_new(FALSE, FALSE, sizeof(Chunk)),
         .numbers = g_hash_table_new(NULL, NULL),
         .missing = g_hash_table_new(NULL, NULL),
@@ -46,8 +47,7 @@ void guest_memory_free(GuestMemory *memory)
 {
     if (!memory)
         return;
-    /* The next window will need about as much, and new pages cost more than the copying. */
-    sandbox_release_pages(memory->sandbox, 2 * guest_memory_bytes(memory) + SPARE_BYTES);
+    sandbox_release_pages(memory->sandbox, guest_memory_bytes(memory));
     guest_layout_clear(&memory->layout);
     g_array_unref(memory->chunks);
     g_hash_table_unref(memory->numbers);
@@ -127,7 +127,7 @@ static uint64_t fill_some(GuestMemory *memory, uint64_t address, uint64_t size, 
 static Chunk *fetch(GuestMemory *memory, uint64_t start, uint64_t size)
 {
     uint64_t used = guest_memory_bytes(memory);
-    if (used + size > sandbox_page_capacity(memory->sandbox)) {
+    if (used + size > memory->capacity) {
         memory->exhausted = true;
         return NULL;
     }

@@ -1,6 +1,7 @@
 #include "profiler/replay/sandbox.h"
 
 #include "profiler/profile.h"
+#include "profiler/replay/spare_memory.h"
 #include "symbolize/error.h"
 #include "symbolize/rights.h"
 
@@ -17,8 +18,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MAX_PAGE_BYTES (UINT64_C(2) << 30)
 #define MAX_SHARE_OF_RAM 4
+#define SPARE_BYTES (UINT64_C(32) << 20)
 #define RETIREMENT_NS (60 * NS_PER_SECOND) /* half of its RLIMIT_CPU */
 #define INTERRUPT_INTERVAL_NS (10 * NS_PER_MS)
 #define MAX_INTERRUPTS 2000
@@ -33,6 +34,7 @@ struct Sandbox {
     int socket, memory;
     uint8_t *shared;
     uint64_t size;
+    uint64_t kept;        /* bytes of pages that are in memory from earlier guests */
     uint64_t last_cpu_ns; /* once it is dead */
 };
 
@@ -244,14 +246,19 @@ Control *sandbox_control(const Sandbox *sandbox)
 
 uint64_t sandbox_page_capacity(const Sandbox *sandbox)
 {
-    return sandbox->size - SHARED_PAGES;
+    uint64_t affordable = sandbox->kept + spare_memory_bytes() / 2;
+    return MIN(sandbox->size - SHARED_PAGES, affordable);
 }
 
-void sandbox_release_pages(Sandbox *sandbox, uint64_t kept)
+void sandbox_release_pages(Sandbox *sandbox, uint64_t used)
 {
-    if (kept < sandbox_page_capacity(sandbox))
-        fallocate(sandbox->memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, SHARED_PAGES + kept,
-                  sandbox_page_capacity(sandbox) - kept);
+    /* The next guest will need about as much, and new pages cost more than the copying. */
+    uint64_t wanted = 2 * used + SPARE_BYTES, held = MAX(sandbox->kept, used);
+    uint64_t affordable = (held + spare_memory_bytes()) / 2;
+    sandbox->kept = MIN(held, MIN(wanted, affordable));
+    if (sandbox->kept < held)
+        fallocate(sandbox->memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  SHARED_PAGES + sandbox->kept, sandbox->size - SHARED_PAGES - sandbox->kept);
 }
 
 void sandbox_follow_affinity(const Sandbox *sandbox)

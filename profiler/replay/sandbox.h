@@ -23,11 +23,11 @@ pid_t sandbox_pid(const Sandbox *sandbox);
 void *sandbox_shared(const Sandbox *sandbox, uint64_t offset);
 Control *sandbox_control(const Sandbox *sandbox);
 
-/* How many bytes there are from SHARED_PAGES on: the limit on the guest's memory. */
+/* How many bytes from SHARED_PAGES on a new guest may use, given the memory that is free. */
 uint64_t sandbox_page_capacity(const Sandbox *sandbox);
 
-/* Gives the memory of all but the first `kept` of those bytes back to the system. */
-void sandbox_release_pages(Sandbox *sandbox, uint64_t kept);
+/* After a guest that `used` so many, gives back to the system what the next will not need. */
+void sandbox_release_pages(Sandbox *sandbox, uint64_t used);
 
 /* Lets it run on the CPUs that the calling thread may use. */
 void sandbox_follow_affinity(const Sandbox *sandbox);

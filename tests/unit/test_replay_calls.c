@@ -123,6 +123,18 @@ START_TEST(files_are_opened_through_their_folder)
     assert_replays(loop, 23);
 }
 
+START_TEST(a_leased_file_is_not_opened)
+{
+    g_autoptr(Loop) loop = loop_with_file(opening);
+    loop_take_snapshot(loop, true);
+    loop_run(loop, CHECKPOINTS, ROUNDS);
+    int fd = (int)loop->registers[RBX];
+    ck_assert_int_eq(fcntl(fd, F_SETLEASE, F_WRLCK), 0);
+    g_autoptr(ReplayResult) result = loop_replay(loop);
+    ck_assert_str_eq(result->reason, "it calls open, which replay cannot repeat");
+    ck_assert_int_eq(fcntl(fd, F_GETLEASE), F_WRLCK);
+}
+
 START_TEST(memory_is_mapped_moved_and_dropped)
 {
     g_autoptr(Loop) loop = loop_new(allocating, SNAPSHOT_PAGE);
@@ -287,6 +299,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_open_file_is_read_without_moving_its_offset);
     tcase_add_test(tests, files_are_opened_read_and_closed);
     tcase_add_test(tests, files_are_opened_through_their_folder);
+    tcase_add_test(tests, a_leased_file_is_not_opened);
     tcase_add_test(tests, memory_is_mapped_moved_and_dropped);
     tcase_add_test(tests, clock_reads_spoil_only_their_registers);
     tcase_add_test(tests, any_other_call_ends_the_window_and_is_named);

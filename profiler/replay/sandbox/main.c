@@ -132,6 +132,7 @@ static void give_up_privileges(void)
     must(call(__NR_prctl, PR_SET_DUMPABLE, 0, 0));
     must(call(__NR_prctl, PR_SET_PDEATHSIG, SIGKILL, 0));
 
+    lower_limit(RLIMIT_AS, SANDBOX_END - SANDBOX_START + MAX_PAGE_BYTES);
     lower_limit(RLIMIT_CORE, 0);
     lower_limit(RLIMIT_FSIZE, 0);
     lower_limit(RLIMIT_NOFILE, 0);

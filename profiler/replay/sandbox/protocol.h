@@ -23,6 +23,8 @@
 #define SHARED_CODE 0x1400000
 #define SHARED_PAGES 0x5400000 /* copies of the target's pages, mapped when they are touched */
 
+#define MAX_PAGE_BYTES 0x80000000
+
 #define CONTROL_FLAGS 128
 #define CONTROL_RESUME 136
 
