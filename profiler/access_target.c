@@ -110,25 +110,27 @@ static const MapsEntry *code_near(const Layout *layout, const MapsEntry *entry)
     return NULL;
 }
 
-static Module *module_named(const TargetFinder *finder, const char *path)
+/* Any function that the profile knows in this mapping, or NULL. */
+static const Function *function_in(const TargetFinder *finder, const MapsEntry *code)
 {
     PROFILE_LOCK(finder->profile);
-    for (guint i = finder->profile->images->len; i-- > 0;) {
-        const Image *image = finder->profile->images->pdata[i];
-        if (image->module && !strcmp(image->path, path))
-            return image->module;
+    for (guint i = finder->profile->functions->len; i-- > 0;) {
+        const Function *function = finder->profile->functions->pdata[i];
+        if (function->offset - code->offset < code->end - code->start &&
+            !strcmp(function->image->path, code->path))
+            return function;
     }
     return NULL;
 }
 
+/* The load bias comes from a function, since a mapping's ends may belong to other segments. */
 static const char *variable_of(const TargetFinder *finder, const MapsEntry *code, uint64_t address)
 {
-    /* A mapping's first and last bytes may belong to other segments. */
-    uint64_t middle = (code->end - code->start) / 2, link_address;
-    Module *module = module_named(finder, code->path);
-    if (!module || !module_address_of(module, code->offset + middle, &link_address))
+    const Function *function = function_in(finder, code);
+    if (!function)
         return NULL;
-    return variable_at(finder, module, address - (code->start + middle - link_address));
+    uint64_t bias = code->start + (function->offset - code->offset) - function->address;
+    return variable_at(finder, function->image->module, address - bias);
 }
 
 static bool is_stack(const MapsEntry *entry, uint64_t stack_pointer, uint64_t address)
