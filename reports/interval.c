@@ -1,12 +1,12 @@
 #include "reports/interval.h"
 
+#include "reports/scaling.h"
+
 #include <math.h>
 
 #define NORMAL_95 1.96
 /* Relative error of cycles that are CPU time times a measured clock, less a measured overhead. */
 #define CLOCK_ERROR 0.015
-/* How much two windows of one phase differ, for as long as there is only one to go by. */
-#define LONE_WINDOW_ERROR 0.15
 
 /* Student's t for 95%, by the number of groups of windows. */
 static const double student_95[COST_REPLICATES + 1] = {

@@ -6,6 +6,7 @@
 #include "reports/scaling.h"
 
 #include "reports/phases.h"
+#include "reports/reach.h"
 
 #include <math.h>
 
@@ -15,13 +16,6 @@
 
 /* In buckets: another thread's window counts only where the thread has none of its own. */
 #define OTHER_THREAD_DISTANCE (100.0 * PROFILE_BUCKETS)
-
-/*
- * A window speaks for at most as long as the run had lasted, or for these if they are longer. The
- * gaps between windows stay within that for as long as they verify.
- */
-#define LEAST_REACH_NS 2e9
-#define REACH_IN_PAUSES 200
 
 /*
  * A function's time must be this many standard errors off before its counts are corrected. The
@@ -90,42 +84,15 @@ static Weighted *window_at(const Scaler *scaler, guint index)
     return &g_array_index(scaler->windows, Weighted, index);
 }
 
-static bool is_user_time(const Profile *profile, const Count *count)
-{
-    return count->weight && profile_event_at(profile, count->event)->role == ROLE_TIME &&
-           profile_site_at(profile, count->site)->image->kind != IMAGE_KERNEL;
-}
-
-/*
- * Marks the buckets that lie near enough to a window. Where windows stop verifying, as when a heap
- * outgrows the pause, the same code may well run at another pace. Idle time is no distance.
- */
-static void find_reached(const Profile *profile, bool reached[PROFILE_BUCKETS])
-{
-    double busy_ns[PROFILE_BUCKETS] = {0};
-    for (CountIter i = profile_counts(profile); count_next(&i);)
-        busy_ns[i.bucket] += is_user_time(profile, i.count) ? (double)i.count->weight : 0;
-    for (size_t b = 0; b < PROFILE_BUCKETS; b++)
-        busy_ns[b] = fmin(busy_ns[b], (double)profile->bucket_ns) + (b ? busy_ns[b - 1] : 0);
-
-    double least_ns = fmax(LEAST_REACH_NS, REACH_IN_PAUSES * (double)profile->info.pause_max_ns);
-    for (guint w = 0; w < profile->windows->len; w++) {
-        const Window *window = profile->windows->pdata[w];
-        double at_ns = busy_ns[MIN(window->end_ns / profile->bucket_ns, PROFILE_BUCKETS - 1)];
-        for (size_t b = 0; b < PROFILE_BUCKETS; b++)
-            reached[b] |= fabs(busy_ns[b] - at_ns) <= fmax(at_ns, least_ns);
-    }
-}
-
 /* A filter on the module does not apply here: all of a cell's code tells its phase. */
 static void collect_cells(Scaler *scaler)
 {
     const Profile *profile = scaler->profile;
     GHashTable *cells = scaler->result->coverage->cells;
-    bool reached[PROFILE_BUCKETS] = {0};
-    find_reached(profile, reached);
+    g_auto(Reach) reach;
+    reach_init(&reach, profile);
     for (CountIter i = profile_counts(profile); count_next(&i);) {
-        if (!is_user_time(profile, i.count) || !reached[i.bucket] ||
+        if (!reach_has(&reach, profile, i.bucket, i.count) ||
             !filter_has_bucket(scaler->filter, profile, i.bucket) ||
             !filter_has_thread(scaler->filter, profile, i.count->thread))
             continue;
@@ -223,10 +190,15 @@ static void sum_phase(const Scaler *scaler, uint32_t phase, double totals[VERSIO
     }
 }
 
-/* A phase's only window stays in a replicate if nothing like it could take its place. */
+/*
+ * A phase's only window stays in its replicate if nothing like it could take its place, but is set
+ * off by as much as gives the replicates the spread that such windows tend to have.
+ */
 static void share_out_cell(const Scaler *scaler, const Cell *cell, Portions *portions)
 {
     const Phases *phases = scaler->result->coverage->phases;
+    double groups = scaler->result->replicate_count;
+    double lone_doubt = 1 + LONE_WINDOW_ERROR * groups / fmax(groups - 1, 1);
     double totals[PHASES_MAX][VERSIONS];
     for (uint32_t p = 0; p < phases_count(phases); p++) {
         sum_phase(scaler, p, totals[p]);
@@ -241,7 +213,7 @@ static void share_out_cell(const Scaler *scaler, const Cell *cell, Portions *por
             else if (kin != PHASE_NONE && totals[kin][v] > 0)
                 portions[kin].kept[v] += ns / totals[kin][v];
             else
-                portions[p].left_out = ns / totals[p][FULL];
+                portions[p].left_out = lone_doubt * ns / totals[p][FULL];
         }
     }
 }

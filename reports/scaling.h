@@ -4,6 +4,9 @@
 #include "reports/cost.h"
 #include "reports/filter.h"
 
+/* How much two windows of one phase differ, for as long as there is only one to go by. */
+#define LONE_WINDOW_ERROR 0.15
+
 /* A WindowBlock, summed over the windows and scaled to the filtered run. */
 typedef struct {
     uint32_t site;

@@ -8,23 +8,26 @@
 #include "profiler/profile.h"
 #include "profiler/replay/memory_copy.h"
 #include "profiler/replay/open_files.h"
+#include "profiler/replay/spare_memory.h"
 #include "symbolize/error.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #define MIB (UINT64_C(1) << 20)
 
 /* What fits into a millisecond of pause, generously, and so is always worth an early copy. */
 #define QUICK_BYTES_PER_MS (8 * MIB)
 #define THOROUGH_BYTES (640 * MIB)
-#define SHARE_OF_MEMORY 16
+/* Of what is spare, since the sandbox needs a copy too. */
+#define SHARE_OF_MEMORY 4
+#define EARLY_STEP (4 * MIB)
 /* Even an empty page takes time to look at. Reserved address space can be far larger than this. */
 #define SURVEYED_BYTES (4096 * MIB)
 #define LARGEST_PATCHED_FILE (256 * MIB)
 
+#define FEW_MAPPINGS 500
 #define SMALL_MAPPING MIB
 #define SPARE_BYTES (2 * MIB)
 #define COMPARE_ROUNDS 4
@@ -32,6 +35,10 @@
 #define QUICK_REACH (MIB / 4)
 #define THOROUGH_REACH (16 * MIB)
 #define STACK_POINTERS 48
+
+/* A small copy is mostly overhead, so its speed is blended with that of a typical large one. */
+#define TYPICAL_BYTES 16e6
+#define TYPICAL_NS_PER_BYTE 0.3
 
 /* Left of the pause for the last chunk and for letting go. */
 #define RELEASE_NS (NS_PER_MS / 4)
@@ -118,8 +125,19 @@ static uint64_t early_budget(const CaptureRequest *request)
 {
     uint64_t quick = request->max_pause_ns * QUICK_BYTES_PER_MS / NS_PER_MS;
     uint64_t wanted = request->thorough ? THOROUGH_BYTES : MIN(quick, THOROUGH_BYTES);
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * SNAPSHOT_PAGE;
-    return MIN(wanted, memory / SHARE_OF_MEMORY);
+    uint64_t allowed = spare_memory_bytes() / SHARE_OF_MEMORY;
+    return MIN(wanted, allowed);
+}
+
+/* In steps, because a mapping that is being filled can outgrow the budget as we go. */
+static bool take_early(Copier *copier, const MapsEntry *mapping, uint64_t budget)
+{
+    for (uint64_t start = mapping->start; start < mapping->end; start += EARLY_STEP) {
+        if (memory_copy_size(copier->snapshot->memory) > budget)
+            return false;
+        take(copier, mapping, start, start + EARLY_STEP, COPY_EARLY);
+    }
+    return true;
 }
 
 static void copy_early(Copier *copier)
@@ -133,11 +151,8 @@ static void copy_early(Copier *copier)
                             ? THOROUGH_BYTES + 1
                             : memory_copy_need(copier->snapshot->live, &mapping, THOROUGH_BYTES);
         copier->need += need;
-        bool fits = need <= budget;
-        if (fits) {
-            budget -= need;
-            take(copier, &mapping, mapping.start, mapping.end, COPY_EARLY);
-        }
+        bool fits = memory_copy_size(copier->snapshot->memory) + need <= budget &&
+                    take_early(copier, &mapping, budget);
         mapping.path = NULL;
         g_array_append_val(fits ? copier->early : copier->skipped, mapping);
     }
@@ -197,7 +212,9 @@ static GArray *likely_pointers(Copier *copier)
     take_around(copier, registers->rsp, COPY_CHUNK);
     uint64_t words[2 * SNAPSHOT_PAGE / sizeof(uint64_t)] = {0};
     uint64_t offset = registers->rsp % SNAPSHOT_PAGE;
-    snapshot_read(copier->snapshot, registers->rsp - offset, 2, words);
+    for (uint64_t page = 0; page < sizeof words; page += SNAPSHOT_PAGE)
+        memory_copy_get(copier->snapshot->memory, registers->rsp - offset + page,
+                        (char *)words + page);
     g_array_append_vals(pointers, words + offset / sizeof *words, STACK_POINTERS);
     return pointers;
 }
@@ -234,11 +251,11 @@ static void take_mappings(Copier *copier, const GArray *mappings, uint64_t least
 {
     for (guint i = 0; i < mappings->len; i++) {
         const MapsEntry *mapping = &g_array_index(mappings, MapsEntry, i);
-        if (mapping_size(mapping) < least || mapping_size(mapping) >= limit ||
-            is_settled(copier, mapping))
+        if (mapping_size(mapping) < least || mapping_size(mapping) >= limit)
             continue;
         bool taken = profile_now_ns() < copier->deadline_ns && !was_skipped(copier, mapping) &&
-                     take(copier, mapping, mapping->start, mapping->end, COPY_FINAL);
+                     (is_settled(copier, mapping) ||
+                      take(copier, mapping, mapping->start, mapping->end, COPY_FINAL));
         if (!taken && mapping->writable)
             copier->snapshot->exact = false;
     }
@@ -304,7 +321,8 @@ static void size_up(const Copier *copier, Capture *capture)
     const MemoryCopy *memory = copier->snapshot->memory;
     capture->bytes = memory_copy_size(memory);
     capture->exact_bytes = copier->need;
-    double ns_per_byte = (double)copier->copy_ns / (double)MAX(memory_copy_final_bytes(memory), 1);
+    double ns_per_byte = ((double)copier->copy_ns + TYPICAL_BYTES * TYPICAL_NS_PER_BYTE) /
+                         ((double)memory_copy_final_bytes(memory) + TYPICAL_BYTES);
     if (copier->need <= THOROUGH_BYTES)
         capture->exact_pause_ns = (uint64_t)(ns_per_byte * (double)copier->need);
 }
@@ -343,9 +361,20 @@ Capture capture_thread(const CaptureRequest *request)
     snapshot->pid = request->pid;
     snapshot->tid = request->tid;
     snapshot->live = live_memory_open(request->pid, request->tid);
+    uint64_t start_ns = profile_thread_cpu_ns();
     if (!snapshot->live || !read_maps(snapshot)) {
         bool permitted = pause_permitted(request->pid, &capture.error);
         capture.outcome = permitted ? PAUSE_MISSED : PAUSE_REFUSED;
+        return capture;
+    }
+    /* The pause reads them again, and cannot stop halfway. */
+    uint64_t maps_ns = profile_thread_cpu_ns() - start_ns;
+    if (snapshot->maps->len > FEW_MAPPINGS && maps_ns > request->max_pause_ns / 2) {
+        capture.outcome = PAUSE_REFUSED;
+        fail(&capture.error,
+             "it has too many mappings to list in one pause\nallow a longer one with --max-pause "
+             "%" G_GUINT64_FORMAT,
+             10 * (3 * maps_ns / NS_PER_MS / 10 + 1));
         return capture;
     }
     snapshot->rights = rights_of_process(request->pid, request->tid, NULL);

@@ -23,12 +23,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define TIMER_PERIOD_NS 100000
+#define TIMER_PERIOD_NS 200000
 #define POLL_NS 40000
-#define SLOW_POLL_NS 200000
+#define SLOW_POLL_NS 100000
 #define QUICK_POLLS 25
 /* For a thread that is ready to run but waits for a core. One that sleeps is let go at once. */
 #define LONGEST_WAIT_NS (100 * NS_PER_MS)
+#define FIELDS_TO_BLOCKED 30 /* in /proc/PID/stat, counted from the name */
 #define TRACER_STACK_BYTES ((size_t)512 << 10)
 #define YAMA_SCOPE_PATH "/proc/sys/kernel/yama/ptrace_scope"
 
@@ -120,13 +121,21 @@ static int open_timer(pid_t tid, int signal)
     return -1;
 }
 
-static bool is_runnable(const Tracer *tracer)
+/*
+ * Whether it runs and does not block the signal. A thread that is just leaving a call such as
+ * epoll_pwait still shows that call's mask, so one look is not enough.
+ */
+static bool is_receptive(const Tracer *tracer)
 {
-    char text[128];
+    char text[1024];
     ssize_t length = pread(tracer->stat, text, sizeof text - 1, 0);
     text[MAX(length, 0)] = '\0';
-    const char *name_end = strrchr(text, ')');
-    return name_end && g_str_has_prefix(name_end, ") R");
+    const char *field = strrchr(text, ')');
+    if (!field || !g_str_has_prefix(field, ") R"))
+        return false;
+    for (int i = 0; field && i < FIELDS_TO_BLOCKED; i++)
+        field = strchr(field + 1, ' ');
+    return field && !(g_ascii_strtoull(field, NULL, 10) >> (tracer->signal - 1) & 1);
 }
 
 /*
@@ -151,7 +160,7 @@ static uint64_t await_stop(const Tracer *tracer, siginfo_t *news)
         if (has_news(tracer, news))
             return running_ns;
         running_ns = now;
-        if (!is_runnable(tracer))
+        if (!is_receptive(tracer))
             break;
     }
     ioctl(tracer->timer, PERF_EVENT_IOC_DISABLE, 0);
@@ -193,10 +202,10 @@ static void *trace(void *data)
     /* Where we may, keep other work from stretching the pause. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     prctl(PR_SET_TIMERSLACK, 1);
-    if (!is_runnable(tracer))
+    if (!is_receptive(tracer))
         return NULL;
     if (ptrace(PTRACE_SEIZE, tracer->request->tid, NULL, NULL) != 0) {
-        tracer->refusal = errno == ESRCH || !is_runnable(tracer) ? 0 : errno;
+        tracer->refusal = errno == ESRCH || !is_receptive(tracer) ? 0 : errno;
         return NULL;
     }
     siginfo_t news;

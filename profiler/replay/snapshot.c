@@ -98,6 +98,8 @@ static Origin choose_origin(const MapsEntry *mapping, Held held, const PageState
 static size_t read_file_pages(const Snapshot *snapshot, const MapsEntry *mapping, uint64_t address,
                               size_t pages, uint8_t *buffer)
 {
+    if (!snapshot->rights && snapshot->pid != getpid())
+        return 0;
     g_autoptr(Rights) rights = snapshot->rights ? rights_ref(snapshot->rights) : rights_own();
     AUTO_CLOSE int fd = rights_open(rights, mapping->path);
     struct stat status;

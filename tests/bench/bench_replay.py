@@ -9,16 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from counted_programs import PROGRAMS, compare, units_for
-from harness import SCRATCH, WORKLOADS, build, profile, row, wait_for
+from harness import SCRATCH, WORKLOADS, build, profile, row, show, wait_for
 
 SECONDS = 10
 REPLAY = ["--method", "replay"]
 held = []
-
-
-def show(work, measured, reference, target, met):
-    print(f"| {work} | {measured} | {reference} | {target} | {'met' if met else 'missed'} |",
-          flush=True)
 
 
 def error_of(value, truth):

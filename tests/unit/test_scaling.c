@@ -307,6 +307,29 @@ START_TEST(each_thread_keeps_its_own_pace)
 }
 END_TEST
 
+START_TEST(only_a_brief_thread_borrows_windows)
+{
+    g_auto(Run) run = run_new(1);
+    behave(&run, &only_first, 2000, 100);
+    run.thread = 1;
+    run.now_ms = 0;
+    behave(&run, &only_first, _i ? 2000 : 100, 0);
+    const Analysis *analysis = analyse(&run);
+    ck_assert_double_eq_tol(figure_of(analysis, &analysis->by_thread[1].cost, METRIC_COVERAGE), !_i,
+                            0.02);
+}
+END_TEST
+
+START_TEST(a_phase_with_one_window_has_a_wide_interval)
+{
+    g_auto(Run) run = run_new(1);
+    behave(&run, &only_first, 2000, 100);
+    behave(&run, &only_second, 1000, 1000);
+    ck_assert_double_lt(figure(&run, 0, METRIC_CPI_HIGH) / figure(&run, 0, METRIC_CPI), 1.1);
+    ck_assert_double_gt(figure(&run, 1, METRIC_CPI_HIGH) / figure(&run, 1, METRIC_CPI), 1.3);
+}
+END_TEST
+
 START_TEST(the_cost_of_sampling_is_not_the_programs)
 {
     g_auto(Run) run = run_new(1);
@@ -369,6 +392,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, early_windows_do_not_cover_a_long_run_without_any);
     tcase_add_test(tests, samples_that_fall_into_step_inside_windows_change_no_count);
     tcase_add_test(tests, a_lone_window_across_two_phases_does_not_set_their_weights);
+    tcase_add_loop_test(tests, only_a_brief_thread_borrows_windows, 0, 2);
+    tcase_add_test(tests, a_phase_with_one_window_has_a_wide_interval);
     tcase_add_test(tests, each_thread_keeps_its_own_pace);
     tcase_add_test(tests, the_cost_of_sampling_is_not_the_programs);
     tcase_add_loop_test(tests, intervals_hold_the_truth_and_are_not_idly_wide, 0, 2);
