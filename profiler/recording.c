@@ -206,7 +206,7 @@ static void save(void *context)
     Recording *recording = context;
     if (recording->writer && !recording->save_error &&
         !store_writer_update(recording->writer, recording->profile, &recording->save_error))
-        recording_stop(recording);
+        g_atomic_int_set(&recording->stopping, true);
 }
 
 /* Each in a thread of its own, so that slow DWARF or a slow disk holds nothing else up. */
@@ -256,14 +256,9 @@ bool recording_ended(Recording *recording)
     return g_atomic_int_get(&recording->ended);
 }
 
-void recording_stop(Recording *recording)
-{
-    g_atomic_int_set(&recording->stopping, true);
-}
-
 static void stop_collecting(Recording *recording)
 {
-    recording_stop(recording);
+    g_atomic_int_set(&recording->stopping, true);
     g_clear_pointer(&recording->collector, g_thread_join);
 }
 

@@ -28,9 +28,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recording, recording_free)
 /* Whether sampling is over: the time ran out, the target ended, or saving failed. Thread-safe. */
 bool recording_ended(Recording *recording);
 
-/* Stops sampling soon, without waiting. Thread-safe. */
-void recording_stop(Recording *recording);
-
 /*
  * Stops, then completes the profile and its file: pending windows, names and lines. Fails if the
  * file could not be written; the profile is whole even then. Call it once, from any thread.

@@ -16,7 +16,7 @@ json_t *field_real(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-json_t *field_count(double value)
+static json_t *field_count(double value)
 {
     return fabs(value) < 0x1p63 ? json_integer(llround(value)) : field_real(value);
 }

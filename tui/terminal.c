@@ -5,7 +5,6 @@
 
 #include <curses.h>
 #include <errno.h>
-#include <locale.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -142,7 +141,6 @@ static bool can_address_cursor(void)
 
 bool tui_check_terminal(GError **error)
 {
-    setlocale(LC_CTYPE, ""); /* here, because no other thread runs yet */
     if (!isatty(STDOUT_FILENO))
         return fail(error, "the screen needs a terminal, and standard output is none\n"
                            "use `ipcprof report` to print a profile");

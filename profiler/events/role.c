@@ -35,11 +35,3 @@ const char *role_name(Role role)
 {
     return names[role];
 }
-
-Role role_from_name(const char *name)
-{
-    for (Role role = 0; role < ROLE_COUNT; role++)
-        if (g_strcmp0(name, names[role]) == 0)
-            return role;
-    return ROLE_OTHER;
-}

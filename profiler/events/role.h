@@ -33,9 +33,8 @@ typedef enum {
     ROLE_COUNT,
 } Role;
 
-/* The name under which a role is saved, and back; an unknown name is ROLE_OTHER. */
+/* The name under which a role is saved. */
 const char *role_name(Role role);
-Role role_from_name(const char *name);
 
 /* One kind of core in a profile. A hybrid CPU has several. */
 typedef struct {
