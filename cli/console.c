@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include "profiler/perfdata/perfdata.h"
 #include "profiler/store/store.h"
 #include "profiler/text.h"
 #include "reports/labels.h"
@@ -81,15 +82,13 @@ struct Output {
 
 static bool holds_profile(const char *path)
 {
-    static const char perf_magic[] = "PERFILE2";
     char start[128];
     FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
     if (!file)
         return false;
     size_t size = fread(start, 1, sizeof start, file);
     fclose(file);
-    return store_recognize(start, size) ||
-           (size >= strlen(perf_magic) && memcmp(start, perf_magic, strlen(perf_magic)) == 0);
+    return store_recognize(start, size) || perfdata_recognize(start, size);
 }
 
 /* Before the run, so that a mistyped path does not cost the user its result. */

@@ -6,7 +6,6 @@
 
 #include <stddef.h>
 
-#define TEXT_ROWS 25
 #define YEAR_SECONDS (365 * 24 * 3600.0)
 
 /* The options as they were typed. */
@@ -196,7 +195,7 @@ static bool read_report_options(Options *options, GError **error)
     if (!read_row_kind(texts->by, &options->by, error) || !read_sort(texts->sort, options, error) ||
         !read_format(texts->format, options, error))
         return false;
-    double top = options->format->for_people && options->by != BY_TIME ? TEXT_ROWS : 0;
+    double top = options->format->for_people && options->by != BY_TIME ? FORMAT_TEXT_ROWS : 0;
     if (!value_parse("--top", texts->top, &row_count, &top, error))
         return false;
     options->top = top > 0 ? (size_t)top : SIZE_MAX;

@@ -1,8 +1,9 @@
 #include "reports/labels.h"
 
+#include "reports/frames.h"
+
 #include <math.h>
 
-#define UNKNOWN_NAME "[unknown]"
 /* Half the width of an interval this lopsided would suggest that the CPI may be negative. */
 #define LOPSIDED_FACTOR 2
 #define LARGEST_FACTOR 99
@@ -59,7 +60,7 @@ char *label_short_name(const char *name)
 
 static char *short_function(const char *name)
 {
-    return label_short_name(name ? name : UNKNOWN_NAME);
+    return label_short_name(name ? name : FRAME_UNNAMED);
 }
 
 static char *source_position(const char *file, uint32_t line, uint32_t last_line)
@@ -73,7 +74,7 @@ static char *source_position(const char *file, uint32_t line, uint32_t last_line
 
 static char *thread_label(const Thread *thread)
 {
-    const char *name = thread->name ? thread->name : UNKNOWN_NAME;
+    const char *name = thread->name ? thread->name : FRAME_UNNAMED;
     return thread->tid ? g_strdup_printf("%s (%d)", name, thread->tid) : g_strdup(name);
 }
 

@@ -86,15 +86,7 @@ void listing_write_summary(FILE *out, const Listing *listing)
     const Row *total = listing->total;
     fprintf(out, "%s  %s\n", total->function ? total->function : FRAME_UNNAMED,
             listing->function->image->path);
-    g_autoptr(GPtrArray) figures = g_ptr_array_new_with_free_func(g_free);
-    for (const MetricId *metric = label_columns(BY_FUNCTION); *metric != METRIC_COUNT; metric++) {
-        Figure margin = *metric == METRIC_CPI ? label_cpi_margin(total) : (Figure){""};
-        if (!isnan(total->values[*metric]))
-            g_ptr_array_add(figures, g_strconcat(metrics[*metric].title, " ",
-                                                 row_figure(total, *metric).text,
-                                                 *margin.text ? " +-" : "", margin.text, NULL));
-    }
-    text_write_items(out, figures);
+    text_write_figures(out, total, label_columns(BY_FUNCTION));
     if (total->verdict && total->advice) {
         fprintf(out, "\n%s:\n", total->verdict);
         text_write_paragraph(out, "  ", total->advice);

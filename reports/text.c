@@ -29,7 +29,8 @@ void text_write_paragraph(FILE *out, const char *lead, const char *text)
     fputc('\n', out);
 }
 
-void text_write_items(FILE *out, const GPtrArray *items)
+/* Short strings side by side, none split between lines. */
+static void write_items(FILE *out, const GPtrArray *items)
 {
     size_t column = 0;
     for (guint i = 0; i < items->len; i++) {
@@ -42,30 +43,29 @@ void text_write_items(FILE *out, const GPtrArray *items)
         fputc('\n', out);
 }
 
-static void write_totals(FILE *out, const Table *table)
+void text_write_figures(FILE *out, const Row *row, const MetricId *shown)
 {
-    static const MetricId shown[] = {METRIC_SAMPLES,
-                                     METRIC_CPI,
-                                     METRIC_IPC,
-                                     METRIC_IPS,
-                                     METRIC_RETIRING,
-                                     METRIC_FRONTEND_BOUND,
-                                     METRIC_BAD_SPECULATION,
-                                     METRIC_BACKEND_BOUND,
-                                     METRIC_MEMORY_BOUND};
     g_autoptr(GPtrArray) items = g_ptr_array_new_with_free_func(g_free);
-    for (size_t i = 0; i < G_N_ELEMENTS(shown); i++) {
-        if (isnan(table->total.values[shown[i]]))
-            continue;
-        bool has_margin = shown[i] == METRIC_CPI;
-        g_ptr_array_add(items,
-                        g_strdup_printf("%s %s%s%s", metrics[shown[i]].title,
-                                        row_figure(&table->total, shown[i]).text,
-                                        has_margin ? " +-" : "",
-                                        has_margin ? label_cpi_margin(&table->total).text : ""));
+    for (const MetricId *metric = shown; *metric != METRIC_COUNT; metric++) {
+        Figure margin = *metric == METRIC_CPI ? label_cpi_margin(row) : (Figure){""};
+        if (!isnan(row->values[*metric]))
+            g_ptr_array_add(items,
+                            g_strconcat(metrics[*metric].title, " ", row_figure(row, *metric).text,
+                                        *margin.text ? " +-" : "", margin.text, NULL));
     }
-    text_write_items(out, items);
+    write_items(out, items);
 }
+
+static const MetricId header_metrics[] = {METRIC_SAMPLES,
+                                          METRIC_CPI,
+                                          METRIC_IPC,
+                                          METRIC_IPS,
+                                          METRIC_RETIRING,
+                                          METRIC_FRONTEND_BOUND,
+                                          METRIC_BAD_SPECULATION,
+                                          METRIC_BACKEND_BOUND,
+                                          METRIC_MEMORY_BOUND,
+                                          METRIC_COUNT};
 
 static void write_header(FILE *out, const Table *table)
 {
@@ -80,8 +80,8 @@ static void write_header(FILE *out, const Table *table)
 
     g_autoptr(GPtrArray) facts = label_run_facts(table);
     g_ptr_array_insert(facts, 0, label_method(table->analysis));
-    text_write_items(out, facts);
-    write_totals(out, table);
+    write_items(out, facts);
+    text_write_figures(out, &table->total, header_metrics);
 }
 
 static void write_findings(FILE *out, const Analysis *analysis)
