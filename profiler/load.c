@@ -1,6 +1,6 @@
 #include "profiler/load.h"
 
-#include "profiler/merge.h"
+#include "profiler/merge/merge.h"
 #include "profiler/perfdata/perfdata.h"
 #include "profiler/store/store.h"
 #include "symbolize/error.h"

@@ -1,4 +1,4 @@
-#include "profiler/merge.h"
+#include "profiler/merge/merge.h"
 
 #include "profiler/merge/code.h"
 #include "profiler/merge/events.h"

@@ -1,5 +1,5 @@
 /* Seeded random profiles through merging, the call tree, diff and every writer. */
-#include "profiler/merge.h"
+#include "profiler/merge/merge.h"
 #include "reports/calls.h"
 #include "reports/diff/diff.h"
 #include "reports/diff/match.h"
