@@ -91,6 +91,15 @@ static bool holds_profile(const char *path)
     return store_recognize(start, size) || perfdata_recognize(start, size);
 }
 
+static bool spare_profile(const char *path, GError **error)
+{
+    return !holds_profile(path) ||
+           fail(error,
+                "%s holds a profile, which the report would replace\n"
+                "give -o another name; record and --save are what write profiles",
+                path);
+}
+
 /* Before the run, so that a mistyped path does not cost the user its result. */
 static bool check_writable(const char *path, GError **error)
 {
@@ -99,12 +108,7 @@ static bool check_writable(const char *path, GError **error)
         return fail(error, "cannot write %s: %s", path, g_strerror(EISDIR));
     if (!*path || access(g_file_test(path, G_FILE_TEST_EXISTS) ? path : folder, W_OK) != 0)
         return fail(error, "cannot write \"%s\": %s", path, g_strerror(*path ? errno : ENOENT));
-    if (holds_profile(path))
-        return fail(error,
-                    "%s holds a profile, which the report would replace\n"
-                    "give -o another name; record and --save are what write profiles",
-                    path);
-    return true;
+    return spare_profile(path, error);
 }
 
 Output *output_open(const char *path, GError **error)
@@ -141,6 +145,8 @@ bool output_commit(Output *output, GError **error)
         return fail(error, "cannot write the report: %s", g_strerror(errno));
     if (!output->path)
         return true;
+    if (!spare_profile(output->path, error)) /* the run may have saved one there since */
+        return false;
     struct stat file;
     if (lstat(output->path, &file) == 0 && !S_ISREG(file.st_mode))
         return write_through(output, error);

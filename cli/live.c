@@ -73,11 +73,18 @@ static int run_screen(const Options *options, Output *output, GError **error)
     return conclude(options, collection, shown && wants_report ? output : NULL, save_error, error);
 }
 
+static bool same_path(const char *a, const char *b)
+{
+    g_autofree char *first = a ? g_canonicalize_filename(a, NULL) : NULL;
+    g_autofree char *second = b ? g_canonicalize_filename(b, NULL) : NULL;
+    return first && g_strcmp0(first, second) == 0;
+}
+
 static int run_live(const Options *options, GError **error)
 {
     if (!collection_check(options, error))
         return EXIT_FAILURE;
-    if (options->output && g_strcmp0(options->output, options->recording.save_path) == 0) {
+    if (same_path(options->output, options->recording.save_path)) {
         fail_as(error, ERROR_USAGE, "-o and --save name the same file");
         return EXIT_FAILURE;
     }

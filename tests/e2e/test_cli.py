@@ -49,6 +49,7 @@ class Usage(TestCase):
             ("--max-pause", "0", "--", "true"): "--max-pause",
             ("--method", "magic", "--", "true"): "counters, replay, timer",
             ("record", "-o", "-", "--", "true"): "saved to a file",
+            ("-o", "run", "--save", "./run", "--", "true"): "the same file",
             ("report", "--by", "colour"): "function, line, loop",
             ("report", "--sort", "colour"): "memory_bound",
             ("report", "--format", "xml"): "text, json, csv",
@@ -118,6 +119,12 @@ class Launching(TestCase):
         self.assertEqual([path.name for path in self.folder.iterdir()], ["ipcprof.db"])
         ipcprof("--save", saved, "--", "true")
         self.assertEqual((self.folder / "ipcprof.db.old").read_bytes(), earlier)
+
+    def test_the_report_spares_a_profile_saved_under_another_name_for_its_file(self):
+        (self.folder / "here").symlink_to(".")
+        done = ipcprof("-o", "here/run", "--save", "run", "--", "true", cwd=self.folder, status=1)
+        self.assertIn("holds a profile", done.stderr)
+        self.assertEqual(report(self.folder / "run")["command"], "true")
 
 
 class Attaching(TestCase):
