@@ -48,8 +48,14 @@ bool collection_check(const Options *options, GError **error)
     int targets = !!options->processes + !!options->threads + !!options->command;
     if (stray && targets == 0)
         return fail_as(error, ERROR_USAGE,
-                       "\"%s\" is no command of ipcprof\n"
+                       "\"%s\" is no command or option here\n"
                        "to profile it, put -- before it; to attach to it, -p",
+                       stray);
+    /* Not taken for one more id: to pidstat and its like, it would be a time. */
+    if (stray && g_ascii_isdigit(*stray) && !options->command)
+        return fail_as(error, ERROR_USAGE,
+                       "unexpected argument \"%s\"\n"
+                       "join several ids with commas, or quote their list; a time needs -d",
                        stray);
     if (stray)
         return fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"", stray);

@@ -194,9 +194,10 @@ static void describe_machine(const Machine *machine)
 
 static int run_doctor(const Options *options, GError **error)
 {
-    if (options->arguments[0])
-        return fail_as(error, ERROR_USAGE, "doctor takes no argument like '%s'",
-                       options->arguments[0]);
+    if (options->arguments[0]) {
+        fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"", options->arguments[0]);
+        return EXIT_FAILURE;
+    }
     g_autoptr(Target) target =
         target_launch((char *[]){(char[]){"true"}, NULL}, (int[]){-1, -1, -1}, error);
     if (!target)
@@ -219,7 +220,7 @@ static int run_doctor(const Options *options, GError **error)
 const Command doctor_command = {
     .name = "doctor",
     .arguments = "",
-    .summary = "Say what this machine allows, and how to get more",
+    .summary = "Says what this machine allows, and how to get more.",
     .own_options = own_options,
     .run = run_doctor,
 };

@@ -55,8 +55,10 @@ static const OptionSpec specs[] = {
     {OPTIONS_COLLECT, "no-source", 0, FLAG(no_source), "Keep no source text in the profile"},
 };
 
-static const ValueUnit time_units[] = {{"", 1},   {"s", 1},    {"sec", 1},  {"ms", 1e-3},
-                                       {"m", 60}, {"min", 60}, {"h", 3600}, {NULL, 0}};
+static const ValueUnit time_units[] = {
+    {"", 1},         {"ms", 1e-3},   {"msec", 1e-3}, {"s", 1},        {"sec", 1},   {"secs", 1},
+    {"second", 1},   {"seconds", 1}, {"m", 60},      {"min", 60},     {"mins", 60}, {"minute", 60},
+    {"minutes", 60}, {"h", 3600},    {"hour", 3600}, {"hours", 3600}, {NULL, 0}};
 static const ValueUnit pause_units[] = {{"", 1}, {"ms", 1}, {"us", 1e-3}, {"s", 1e3}, {NULL, 0}};
 static const ValueUnit rate_units[] = {{"", 1}, {"hz", 1}, {"k", 1e3}, {"khz", 1e3}, {NULL, 0}};
 static const ValueUnit no_units[] = {{"", 1}, {NULL, 0}};
@@ -96,14 +98,15 @@ static bool has_attached_value(const char *word)
     return false;
 }
 
-/* The words before "--", with "-F99" split in two as GLib needs it. Advances past the "--". */
+/* The words before "--", with "-F99" and "-F=99" split for GLib. Advances past the "--". */
 static char **take_option_words(char *const **words)
 {
     g_autoptr(GStrvBuilder) own = g_strv_builder_new();
     for (; **words && strcmp(**words, "--") != 0; ++*words) {
         const char *word = **words;
         if (has_attached_value(word))
-            g_strv_builder_add_many(own, (char[]){'-', word[1], '\0'}, word + 2, NULL);
+            g_strv_builder_add_many(own, (char[]){'-', word[1], '\0'},
+                                    word + (word[2] == '=' ? 3 : 2), NULL);
         else
             g_strv_builder_add(own, word);
     }
@@ -196,7 +199,8 @@ static bool read_report_options(Options *options, GError **error)
         !read_format(texts->format, options, error))
         return false;
     double top = options->format->for_people && options->by != BY_TIME ? FORMAT_TEXT_ROWS : 0;
-    if (!value_parse("--top", texts->top, &row_count, &top, error))
+    bool all = texts->top && g_ascii_strcasecmp(texts->top, "all") == 0;
+    if (!value_parse("--top", all ? "0" : texts->top, &row_count, &top, error))
         return false;
     options->top = top > 0 ? (size_t)top : SIZE_MAX;
     return true;

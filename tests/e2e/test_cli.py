@@ -38,6 +38,7 @@ class Usage(TestCase):
             ("-p",): "-p",
             ("-p", "0"): "0 is not a process id",
             ("-p", ""): "--pid is empty",
+            ("-p", "2147483646", "2147483647"): "with commas",
             ("-t", "name"): "name is not a thread id",
             ("./program",): "put -- before it",
             ("-p", "1", "--", "true"): "only one of",
@@ -198,6 +199,14 @@ class Reports(TestCase):
         self.assertRegex(text, r"%  first  two_phases\.c:\d+\n")
         self.assertNotIn("second  two_phases.c", text)
         self.assertIn("no hardware counters", " ".join(text.split()))
+
+    def test_values_as_people_type_them(self):
+        for typed, plain in ((["--to", "0.4 seconds"], ["--to", "400ms"]),
+                             (["--to", "0.005Mins"], ["--to", "0.3"]),
+                             (["--by=instruction", "--top=all"], ["--by=instruction", "--top=0"])):
+            self.assertEqual(report(self.saved, *typed), report(self.saved, *plain))
+        ipcprof("report", self.saved, "-o=out", cwd=self.folder)
+        self.assertEqual([path.name for path in self.folder.iterdir()], ["out"])
 
     def test_sorting(self):
         names = [r["function"] for r in report(self.saved, "--sort", "name")["rows"]]
