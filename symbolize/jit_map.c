@@ -2,6 +2,8 @@
 
 #include "symbolize/demangle.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 typedef struct {
     uint64_t start, end;
     char name[];
@@ -45,6 +47,9 @@ static bool take_number(char **text, uint64_t *number)
 
 static void add_line(JitMap *map, char *line)
 {
+    if (g_str_has_prefix(line, BYTE_ORDER_MARK))
+        line += strlen(BYTE_ORDER_MARK);
+    line += strspn(line, " \t");
     uint64_t start, size;
     if (!take_number(&line, &start) || !take_number(&line, &size) || start + size <= start ||
         !*g_strchomp(line))
@@ -74,6 +79,13 @@ void jit_map_feed(JitMap *map, const void *bytes, size_t size)
         text += length + 1;
         size -= length + 1;
     }
+}
+
+void jit_map_accept_last_line(JitMap *map)
+{
+    g_autofree char *line = g_strdup(map->line->str);
+    if (map->line->len <= JIT_MAP_MAX_LINE_BYTES)
+        add_line(map, line);
 }
 
 bool jit_map_find(const JitMap *map, uint64_t address, Symbol *symbol)

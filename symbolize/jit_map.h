@@ -18,4 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(JitMap, jit_map_free)
  */
 void jit_map_feed(JitMap *map, const void *bytes, size_t size);
 
+/* Counts a last line that has no line break. If more of it does follow, the whole replaces it. */
+void jit_map_accept_last_line(JitMap *map);
+
 bool jit_map_find(const JitMap *map, uint64_t address, Symbol *symbol);

@@ -110,6 +110,8 @@ static void follow_map(JitModule *module)
                        (size = pread(module->fd, chunk, CHUNK_BYTES, module->parsed)) > 0;
          module->parsed += size)
         jit_map_feed(module->map, chunk, (size_t)size);
+    if (!module->live) /* a running process may be halfway through the name */
+        jit_map_accept_last_line(module->map);
 }
 
 static bool find_function(Module *base, uint64_t address, Symbol *symbol)

@@ -268,6 +268,21 @@ START_TEST(a_jit_map_may_arrive_in_any_pieces)
 }
 END_TEST
 
+START_TEST(a_jit_map_may_be_saved_by_an_editor)
+{
+    const char *text = "\xef\xbb\xbf"
+                       "1000 10 first\r\n\r\n    2000\t10\tpadded \r\n3A00 10 last";
+    g_autoptr(JitMap) map = jit_map_new();
+    jit_map_feed(map, text, strlen(text));
+    jit_map_accept_last_line(map);
+    assert_jit_name(map, 0x1000, "first");
+    assert_jit_name(map, 0x2000, "padded");
+    assert_jit_name(map, 0x3a0f, "last");
+    jit_map_feed(map, " but one\n", strlen(" but one\n"));
+    assert_jit_name(map, 0x3a0f, "last but one");
+}
+END_TEST
+
 #define NO_ID "-Wl,--build-id=none"
 static const struct {
     const char *flags, *change;
@@ -351,6 +366,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_name_that_doubles_at_each_level_is_cut);
     tcase_add_test(tests, kernel_functions_reach_to_the_next_symbol);
     tcase_add_loop_test(tests, a_jit_map_may_arrive_in_any_pieces, 0, 2);
+    tcase_add_test(tests, a_jit_map_may_be_saved_by_an_editor);
     tcase_add_loop_test(tests, a_file_rewritten_in_place_gives_no_names, 0, G_N_ELEMENTS(rewrites));
     tcase_add_test(tests, a_function_of_a_corrupt_file_still_holds_its_address);
 }
