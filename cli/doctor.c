@@ -7,6 +7,7 @@
 #include "reports/metric.h"
 #include "reports/text.h"
 #include "symbolize/error.h"
+#include "symbolize/kallsyms.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -37,25 +38,12 @@ G_GNUC_PRINTF(2, 3) static void say(const char *topic, const char *format, ...)
         printf("%*s%s\n", TOPIC_WIDTH, "", *line);
 }
 
-/* Hidden addresses read as zero. */
-static bool kernel_names_readable(void)
-{
-    FILE *file = fopen("/proc/kallsyms", "re");
-    if (!file)
-        return false;
-    char line[512] = "";
-    while (fgets(line, sizeof line, file) && !strstr(line, " T "))
-        continue;
-    fclose(file);
-    return g_ascii_strtoull(line, NULL, 16) != 0;
-}
-
 static void check_kernel_code(bool user_only)
 {
     if (user_only)
         say("Kernel code", "no: only user code is sampled\n"
                            "run as root, or: sudo sysctl kernel.perf_event_paranoid=1");
-    else if (kernel_names_readable())
+    else if (kallsyms_shows_addresses())
         say("Kernel code", "yes, with names from /proc/kallsyms");
     else
         say("Kernel code", "yes, but without names: /proc/kallsyms hides its addresses\n"

@@ -108,8 +108,8 @@ Module *module_open_kallsyms(const char *path)
     return &module->base;
 }
 
-/* The kernel lists zeros to those who may not know. Per-CPU variables may really be at zero. */
-static bool addresses_are_shown(void)
+/* Per-CPU variables, which come first, may really be at zero. */
+bool kallsyms_shows_addresses(void)
 {
     FILE *list = fopen(KALLSYMS_PATH, "re");
     if (!list)
@@ -122,18 +122,24 @@ static bool addresses_are_shown(void)
     return shown;
 }
 
+char *kallsyms_running_build_id(void)
+{
+    g_autofree char *notes = NULL;
+    gsize size;
+    return g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL)
+               ? build_id_from_notes(cursor_over(notes, size))
+               : NULL;
+}
+
 Module *module_open_kernel(GError **error)
 {
-    if (!addresses_are_shown()) {
+    if (!kallsyms_shows_addresses()) {
         fail(error,
              "kernel functions have no names, because " KALLSYMS_PATH " hides its addresses\n"
              "run as root, with: sudo sysctl kernel.kptr_restrict=1");
         return NULL;
     }
     Module *module = module_open_kallsyms(KALLSYMS_PATH);
-    g_autofree char *notes = NULL;
-    gsize size;
-    if (g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL))
-        module->build_id = build_id_from_notes(cursor_over(notes, size));
+    module->build_id = kallsyms_running_build_id();
     return module;
 }

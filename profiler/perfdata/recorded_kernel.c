@@ -1,6 +1,6 @@
 #include "profiler/perfdata/recorded_kernel.h"
 
-#include "symbolize/elf_file.h"
+#include "symbolize/kallsyms.h"
 #include "symbolize/module.h"
 
 #include <stdio.h>
@@ -10,10 +10,7 @@
 
 static bool has_build_id(const char *build_id)
 {
-    g_autofree char *notes = NULL;
-    size_t size = 0;
-    g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL);
-    g_autofree char *running = build_id_from_notes(cursor_over(notes, size));
+    g_autofree char *running = kallsyms_running_build_id();
     return g_strcmp0(running, build_id) == 0;
 }
 
