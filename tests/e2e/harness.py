@@ -86,6 +86,12 @@ def report(*arguments, **options):
     return json.loads(ipcprof("report", "--format", "json", *arguments, **options).stdout)
 
 
+def folded(*arguments):
+    """A saved profile's samples by stack, which is a tuple of names from the outermost in."""
+    lines = ipcprof("report", "--format", "folded", *arguments).stdout.splitlines()
+    return {tuple(line.rpartition(" ")[0].split(";")): int(line.rpartition(" ")[2]) for line in lines}
+
+
 def row(table, **fields):
     """The heaviest row of a JSON report that has these field values."""
     for candidate in table["rows"]:

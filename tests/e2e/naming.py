@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-from collections import Counter
 from pathlib import Path
 
 from harness import IPCPROF, WORKLOADS, TestCase, ipcprof, report, row, wait_for
@@ -17,15 +16,6 @@ FOREVER = 1000
 def cpu_seconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def stacks_of(saved):
-    """Samples by stack, which is a tuple of names from the outermost in."""
-    stacks = Counter()
-    for line in ipcprof("report", "--format", "folded", saved).stdout.splitlines():
-        names, samples = line.rsplit(" ", 1)
-        stacks[tuple(names.split(";"))] += int(samples)
-    return stacks
 
 
 class NamingCase(TestCase):

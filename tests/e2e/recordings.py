@@ -107,3 +107,11 @@ def counted(modules, events=("cycles", "instructions", "cache-misses")):
     path = new_folder() / "perf.data"
     path.write_bytes(w.as_file(events, data))
     return path
+
+
+def totals(table):
+    return [(event["name"], event["samples"], event["total"]) for event in table["events"]]
+
+
+def warnings(table):
+    return "\n".join(table["warnings"])

@@ -10,9 +10,9 @@ import sys
 import unittest
 from pathlib import Path
 
-from harness import (NOBODY, build, ipcprof, line_of, needs, needs_root, public_ipcprof, report,
-                     row, wait_for)
-from naming import FOREVER, SECONDS, SOURCES, NamingCase, cpu_seconds, stacks_of
+from harness import (NOBODY, build, folded, ipcprof, line_of, needs, needs_root, public_ipcprof,
+                     report, row, wait_for)
+from naming import FOREVER, SECONDS, SOURCES, NamingCase, cpu_seconds
 
 WORKERS = ("first_unit", "own_section", "second_worker")
 WITH_LIBRARY = """
@@ -112,7 +112,7 @@ class Linking(NamingCase):
         hottest = report(self.saved, "--by", "line")["rows"][0]
         self.assertEqual((hottest["file"], hottest["line"]),
                          (f"{SOURCES}/layers.h", line_of("binaries/layers.h", "scramble's line")))
-        stacks = [stack for stack in stacks_of(self.saved) if stack[-1] == "scramble"]
+        stacks = [stack for stack in folded(self.saved) if stack[-1] == "scramble"]
         self.assertEqual({stack[0] for stack in stacks}, {"_start"})
         self.assertEqual({stack[stack.index("main"):-1] for stack in stacks},
                          {("main", "middle", "first_unit", "scramble_twice"),

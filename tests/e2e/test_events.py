@@ -9,8 +9,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import (IPCPROF, NOBODY, TestCase, as_nobody, build, ipcprof, needs_root,
-                     needs_x86, profile, row, wait_for)
+from harness import (IPCPROF, TestCase, as_nobody, build, ipcprof, needs_root, needs_x86, profile,
+                     row, wait_for)
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 CPUS = os.sysconf("SC_NPROCESSORS_ONLN")

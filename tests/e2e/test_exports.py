@@ -6,7 +6,7 @@ import io
 import re
 import subprocess
 
-from harness import TestCase, ipcprof, line_of, needs, report, row
+from harness import TestCase, folded, ipcprof, line_of, needs, report, row
 from recordings import AWKWARD_NAMES, VERSION_1, awkward, counted, shapes
 
 SHOWN = {name: shown for name, (_, shown) in AWKWARD_NAMES.items()}
@@ -14,11 +14,6 @@ SHOWN = {name: shown for name, (_, shown) in AWKWARD_NAMES.items()}
 
 def samples_of(table):
     return {found["function"]: found["samples"] for found in table["rows"]}
-
-
-def folded(path, *options):
-    lines = ipcprof("report", path, "--format", "folded", *options).stdout.splitlines()
-    return {tuple(line.rpartition(" ")[0].split(";")): int(line.rpartition(" ")[2]) for line in lines}
 
 
 def through(stacks, name):

@@ -1,61 +1,25 @@
-"""Reading perf.data: real files, files from the installed perf, and files written byte by byte."""
+"""Reading perf.data files that are written byte by byte."""
 
-import json
 import os
 import re
 import resource
 import shutil
 import struct
 import subprocess
-import unittest
 from pathlib import Path
 
 import perf_writer as w
-from harness import IPCPROF, ROOT, TestCase, build, ipcprof, line_of, needs, report, row, wait_for
+from harness import TestCase, build, folded, ipcprof, report, row
 from perf_writer import Event, words
+from recordings import totals, warnings
 
-REAL_FILES = Path(os.environ.get("IPCPROF_PERFDATA", ROOT.parent / "shared/perfdata"))
 CYCLES, INSTRUCTIONS = Event("cycles", 0, id=1), Event("instructions", 1, id=2)
 A, B = 0x10000, 0x20000
 MAPS = CYCLES.mmap(1, A, "/none/a") + CYCLES.mmap(2, B, "/none/b")
 
 
-def totals(table):
-    return [(event["name"], event["samples"], event["total"]) for event in table["events"]]
-
-
 def samples_by(table, field):
     return {found[field]: found["samples"] for found in table["rows"]}
-
-
-def warnings(table):
-    return "\n".join(table["warnings"])
-
-
-def folded(path):
-    lines = ipcprof("report", path, "--format", "folded").stdout.splitlines()
-    return {line.rpartition(" ")[0]: int(line.rpartition(" ")[2]) for line in lines}
-
-
-@unittest.skipUnless((REAL_FILES / "expected.json").exists(),
-                     "set IPCPROF_PERFDATA to a folder of recordings with an expected.json")
-class RealHardware(TestCase):
-    def test_samples_totals_and_top_modules(self):
-        files = json.loads((REAL_FILES / "expected.json").read_text())
-        self.assertTrue(files)
-        for expected in files:
-            with self.subTest(expected["name"]):
-                table = report(REAL_FILES / expected["name"], "--by", "module")
-                self.assertEqual(totals(table), totals(expected))
-                self.assertEqual(table["method"], "counters")
-                self.assertNotRegex(warnings(table), "cut off|damaged|malformed")
-                self.check_modules(table, expected["top_modules"])
-
-    def check_modules(self, table, top_modules):
-        for event, modules in top_modules.items():
-            field = re.search(r"(^|/)(cycles|instructions)\b", event)
-            for module in modules if field else ():
-                self.assertEqual(row(table, module=module["dso"])[field[2]], module["total"])
 
 
 class Written(TestCase):
@@ -342,6 +306,16 @@ class Symbols(Written):
             table = self.read(w.as_file([CYCLES], data, features), "function")
             self.assertEqual("schedule" in samples_by(table, "function"), named)
 
+    def test_the_last_line_of_a_jit_map_needs_no_break(self):
+        pid = os.getpid()
+        jit_map = Path(f"/tmp/perf-{pid}.map")
+        self.addCleanup(jit_map.unlink)
+        jit_map.write_text(f"{A:x} 10 first\r\n{A + 16:x} 10 last", encoding="utf-8-sig")
+        data = CYCLES.mmap(1, A, "//anon", pid=pid)
+        data += CYCLES.sample(5, A, pid=pid) + CYCLES.sample(6, A + 16, pid=pid)
+        table = self.read(w.as_file([CYCLES], data), "function")
+        self.assertEqual(samples_by(table, "function"), {"first": 1, "last": 1})
+
     def test_symfs(self):
         (self.folder / "root/none").mkdir(parents=True)
         shutil.copy(self.program(), self.folder / "root/none/a")
@@ -363,7 +337,8 @@ class Symbols(Written):
             data += event.sample(5, work, period, address=words(junk),
                                  rest=words(3, w.CONTEXT_USER, *chain) + rest)
         path = self.write(w.as_file([event], data, {w.ARCH: w.string("riscv64")}))
-        (cut, _), (whole, _) = sorted(folded(path).items(), key=lambda item: item[1])
+        stacks = folded(path)
+        cut, whole = map(";".join, sorted(stacks, key=stacks.get))
         self.assertRegex(whole, r"(^|;)main;(\w+;)?part_work$")
         self.assertRegex(cut, r"\[.*(cut|truncated).*\];part_work$")
         self.assertIn("another architecture", warnings(report(path)))
@@ -462,100 +437,3 @@ class Limits(Written):
         packed = w.zstd_stream(MAPS, *[part] * 300)
         path = self.write(w.as_file([CYCLES], w.compressed(packed)))
         self.assertEqual(report(path, preexec_fn=cap_memory(100))["total"]["samples"], 3030000)
-
-
-@needs("perf")
-class InstalledPerf(TestCase):
-    def record(self, *options, program=None, name="perf.data", arguments=("100",)):
-        path = self.folder / name
-        self.home = {**os.environ, "HOME": str(self.folder)}
-        with open(self.folder / "piped", "wb") as piped:
-            done = subprocess.run(["perf", "record", "-o", "-" if name == "piped" else path, *options,
-                                   program or build("lifecycle_part.c"), *arguments],
-                                  stdout=piped, stderr=subprocess.PIPE, text=True, env=self.home)
-        if done.returncode != 0:
-            self.skipTest(f"perf record {' '.join(options)} fails here: {done.stderr[:200]}")
-        return path
-
-    def check_against_perf(self, path):
-        listing = subprocess.run(["perf", "script", "-i", path, "-G", "-F", "event,period,ip,sym"],
-                                 capture_output=True, text=True, check=True, env=self.home).stdout
-        samples = re.findall(r"^ *(\d+) +(\S+): +\w+ (.*)$", listing, re.MULTILINE)
-        table = report(path)
-        self.assertGreater(len(samples), 50)
-        for event, count, total in totals(table):
-            periods = [int(period) for period, name, _ in samples if name == event]
-            self.assertEqual((count, total), (len(periods), sum(periods)), event)
-        self.assertEqual(sum(count for _, count, _ in totals(table)), len(samples))
-        first = totals(table)[0][0]
-        self.assertEqual(row(table, function="part_work")["samples"],
-                         sum(sample[1:] == (first, "part_work") for sample in samples))
-        self.assertNotRegex(warnings(table), "cut off|damaged|malformed")
-
-    def test_modes(self):
-        for name, options in (("plain", ()), ("piped", ()), ("zstd", ("-z",)), ("piped", ("-z",)),
-                              ("folder", ("--threads",)), ("ids", ("--buildid-mmap",)),
-                              ("memory", ("-d", "-W", "-R", "--user-regs", "--sample-cpu"))):
-            with self.subTest(name=name, options=options):
-                self.check_against_perf(self.record("-e", "task-clock", *options, name=name))
-
-    def test_groups_and_leader_sampling(self):
-        for events in ("{task-clock,page-faults}", "{task-clock,page-faults}:S"):
-            with self.subTest(events):
-                self.check_against_perf(self.record("-e", events))
-
-    def test_stacks(self):
-        for mode, flags in (("fp", ("-O0",)), ("dwarf", ("-fomit-frame-pointer",))):
-            with self.subTest(mode):
-                stacks = folded(self.record("-e", "task-clock", "--call-graph", mode,
-                                            program=build("lifecycle_part.c", *flags)))
-                self.assertRegex(max(stacks, key=stacks.get), r"__libc_start\w+;main;part_work$")
-
-    def test_registers_give_the_footprint_of_a_load(self):
-        size = 4 << 20
-        path = self.record("-e", "task-clock", "--user-regs", program=build("kernels.c"),
-                           arguments=("chase", str(size), "0.3"))
-        load = row(report(path, "--by", "instruction"), function="chase")
-        self.assertEqual(load["access_pattern"], "dependent")
-        self.assertWithin(load["access_footprint"], size, 0.5)
-
-    def test_a_deleted_binary_is_found_in_the_cache(self):
-        program = shutil.copy(build("lifecycle_part.c"), self.folder)
-        path = self.record("-e", "task-clock", program=program)
-        os.remove(program)
-        self.assertGreater(row(report(path, env=self.home), function="part_work")["share"], 0.5)
-
-    def test_several_files_and_standard_input(self):
-        path = self.record("-e", "task-clock")
-        once = row(report(path), function="part_work")["samples"]
-        twice = report(path, "-", input=path.read_bytes(), text=False)
-        self.assertEqual(row(twice, function="part_work")["samples"], 2 * once)
-        self.assertIn("only once", ipcprof("report", "-", "-", status=2).stderr)
-
-    def test_annotate(self):
-        path = self.record("-e", "task-clock")
-        listing = ipcprof("annotate", "part_work", path).stdout
-        self.assertIn(f"samples {row(report(path), function='part_work')['samples']}", listing)
-        self.assertRegex(listing, rf"% +{line_of('lifecycle_part.c', 'BURNER(')} +BURNER\(WORK\)")
-        self.assertIn("mul", listing)
-
-    def test_diff_compares_totals_only_of_whole_runs(self):
-        def diff(*paths):
-            return json.loads(ipcprof("diff", "--format", "json", *paths).stdout)
-
-        old = self.record("-e", "task-clock", name="old")
-        new = self.record("-e", "task-clock", name="new", arguments=("300",))
-        table = diff(old, new)
-        self.assertFalse(table["per_second"])
-        self.assertWithin(1 + row(table, function="part_work")["time_change"], 3, 0.35)
-        late = self.record("-e", "task-clock", "--delay", "1", name="late", arguments=("300",))
-        self.assertTrue(diff(old, late)["per_second"])
-
-    @needs("tmux")
-    def test_view(self):
-        tmux = ["tmux", "-f", "/dev/null", "-S", self.folder / "socket"]
-        subprocess.run([*tmux, "new-session", "-d", IPCPROF, "view", self.record("-e", "task-clock")],
-                       check=True)
-        self.addCleanup(subprocess.run, [*tmux, "kill-server"])
-        screen = lambda: subprocess.check_output([*tmux, "capture-pane", "-p"], text=True)
-        wait_for(lambda: re.search(r"\d%.* part_work", screen()), screen)

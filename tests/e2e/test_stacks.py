@@ -5,8 +5,8 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from harness import build, needs
-from naming import SECONDS, SOURCES, NamingCase, stacks_of
+from harness import build, folded, needs
+from naming import SECONDS, SOURCES, NamingCase
 
 CUT = "[cut off]"
 PYTHON = Path("/usr/bin/python3").resolve()
@@ -31,7 +31,7 @@ def only(stack, names):
 class Stacks(NamingCase):
     def stacks_in(self, function, *command):
         self.remove_jit_maps_later(self.launch(*command, options=["-g"]))
-        found = {stack[:stack.index(function) + 1] for stack in stacks_of(self.saved)
+        found = {stack[:stack.index(function) + 1] for stack in folded(self.saved)
                  if function in stack}
         self.assertTrue(found)
         return found
@@ -50,7 +50,7 @@ class Stacks(NamingCase):
         theirs.remove("signal")
 
         self.launch(program, SECONDS, options=["-g"])
-        stacks = [tuple(map(bare, stack)) for stack in stacks_of(self.saved)]
+        stacks = [tuple(map(bare, stack)) for stack in folded(self.saved)]
         stacks = [stack for stack in stacks if "geometry::Grid::fold" in stack]
         self.assertEqual({(s[0], *only(s, theirs)) for s in stacks}, {("_start", *theirs)})
         self.assertIn(("geometry::Grid::fold", "std::accumulate"), {s[-3:-1] for s in stacks})
@@ -83,7 +83,7 @@ class Stacks(NamingCase):
                          for frames in samples if frames)
         names = {name for stack in theirs for name in stack}
         ours = Counter()
-        for stack, count in stacks_of(self.folder / "perf.data").items():
+        for stack, count in folded(self.folder / "perf.data").items():
             stack = only(stack, names)
             while stack and stack not in theirs:
                 stack = stack[:-1]
@@ -106,7 +106,7 @@ class Stacks(NamingCase):
                             "--no-turbo-inlining", "-e", NODE_JOB, options=["-g"])
         self.remove_jit_maps_later(table)
         inner = Counter()
-        for stack, samples in stacks_of(self.saved).items():
+        for stack, samples in folded(self.saved).items():
             if re.search(r"[*^~+]inner ", stack[-1]):
                 inner[stack[0] == "_start" and "outer " in stack[-2]] += samples
         self.assertGreater(inner[True], 9 * inner[False])
