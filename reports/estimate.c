@@ -10,8 +10,10 @@
 
 #include <math.h>
 
-/* From a mispredicted branch until the right path delivers results. */
-#define MISPREDICTION_CYCLES 20
+/* A misprediction costs the refilling of the pipeline, and the work up to the next decision. */
+#define REFILL_CYCLES 16
+#define USUAL_DECISION_CYCLES 6
+#define MOST_DECISION_CYCLES 24
 /* No hit in L1 takes this long, so a plain access that does has missed. */
 #define SURE_MISS_CYCLES 40
 #define SURE_HIT_CYCLES 6
@@ -241,6 +243,12 @@ static bool judge_memory(Region *region)
     return true;
 }
 
+static double misprediction_cycles(const Region *region)
+{
+    double depth = region->loop ? region->loop->depth_cycles : 0;
+    return REFILL_CYCLES + CLAMP(depth, USUAL_DECISION_CYCLES, MOST_DECISION_CYCLES);
+}
+
 static bool judge_speculation(Region *region, double wasted)
 {
     const Cost *cost = &region->cost;
@@ -250,7 +258,7 @@ static bool judge_speculation(Region *region, double wasted)
         if (member->code->branch == BRANCH_NONE)
             continue;
         member->claims[STALL_BAD_SPECULATION] =
-            scale * member->instruction->cost.branch_misses * MISPREDICTION_CYCLES;
+            scale * member->instruction->cost.branch_misses * misprediction_cycles(region);
         unclear += member->instruction->cost.branch_judged > 0 ? 0 : member->left;
     }
     if (fmin(unclear, region->delay) > MOST_UNCLEAR_PART * cost->cycles)
@@ -297,7 +305,7 @@ static void judge_region(Region *region, bool has_code)
     const Cost *cost = &region->cost;
     double scale = region->counted ? cost->cycles / cost->covered_cycles : 0;
     /* Mispredictions stay when the data shrinks, so memory gets only the delay beyond them. */
-    double wasted = fmin(scale * cost->branch_misses * MISPREDICTION_CYCLES, region->delay);
+    double wasted = fmin(scale * cost->branch_misses * misprediction_cycles(region), region->delay);
     region->delay -= wasted;
     bool knows_memory = has_code && judge_memory(region);
     if (!region->counted)
