@@ -16,6 +16,14 @@ json_t *field_real(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *field_texts(const GPtrArray *texts)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < texts->len; i++)
+        json_array_append_new(list, field_text(texts->pdata[i]));
+    return list;
+}
+
 static json_t *field_count(double value)
 {
     return fabs(value) < 0x1p63 ? json_integer(llround(value)) : field_real(value);
@@ -126,15 +134,6 @@ static json_t *event_list(const Analysis *analysis)
     return list;
 }
 
-static json_t *warning_list(const Analysis *analysis)
-{
-    json_t *list = json_array();
-    g_autoptr(GPtrArray) warnings = label_warnings(analysis);
-    for (guint i = 0; i < warnings->len; i++)
-        json_array_append_new(list, field_text(warnings->pdata[i]));
-    return list;
-}
-
 static void set_costs(json_t *fields, const ProfileInfo *info)
 {
     double if_paused = info->method == METHOD_REPLAY ? 1 : NAN;
@@ -169,6 +168,7 @@ json_t *run_fields(const Table *table)
     set(fields, "throttled", field_total(info->throttled));
     set_costs(fields, info);
     set(fields, "events", event_list(analysis));
-    set(fields, "warnings", warning_list(analysis));
+    g_autoptr(GPtrArray) warnings = label_warnings(analysis);
+    set(fields, "warnings", field_texts(warnings));
     return fields;
 }

@@ -67,7 +67,7 @@ static void add_box(Page *page, GArray *nodes, KeyedNode keyed, Box box, uint32_
 {
     const CallNode *node = keyed.node;
     Row *row = row_new(page->analysis, &node->total);
-    row->function = node->parent ? node->name : "all";
+    row->function = node->name;
     row->module = node->image ? node->image->path : NULL;
     row->owner = node->owner;
     g_ptr_array_add(page->table->rows, row);

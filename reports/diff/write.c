@@ -80,13 +80,11 @@ static json_t *fields_at(const void *diff, size_t index)
 static void write_diff_json(FILE *out, const Diff *diff, const char *const *names, size_t top)
 {
     g_autofree char *summary = diff_summary(diff);
-    json_t *warnings = json_array();
-    for (guint i = 0; i < diff->warnings->len; i++)
-        json_array_append_new(warnings, json_string(diff->warnings->pdata[i]));
-    g_autoptr(json_t) head = json_pack(
-        "{si ss ss sb ss ss so}", "schema", DIFF_SCHEMA, "by", row_kind_name(diff->tables[OLD]->by),
-        "unit", diff->unit, "per_second", diff->per_second, "criterion",
-        quantities[diff_criterion(diff)].key, "summary", summary, "warnings", warnings);
+    g_autoptr(json_t) head =
+        json_pack("{si ss ss sb ss ss so}", "schema", DIFF_SCHEMA, "by",
+                  row_kind_name(diff->tables[OLD]->by), "unit", diff->unit, "per_second",
+                  diff->per_second, "criterion", quantities[diff_criterion(diff)].key, "summary",
+                  summary, "warnings", field_texts(diff->warnings));
     for (Side side = OLD; side < SIDE_COUNT; side++) {
         json_t *run = run_fields(diff->tables[side]);
         json_object_set_new(run, "path", field_text(names[side]));

@@ -50,14 +50,6 @@ static void take_text(json_t *object, const char *key, char *text)
     g_free(text);
 }
 
-static json_t *text_list(const GPtrArray *texts)
-{
-    json_t *list = json_array();
-    for (guint i = 0; i < texts->len; i++)
-        json_array_append_new(list, json_string(texts->pdata[i]));
-    return list;
-}
-
 static json_t *key_list(const MetricId *ids)
 {
     json_t *list = json_array();
@@ -179,7 +171,8 @@ static json_t *listing_data(const Listing *listing)
                               i > first ? omission_data(i - first) : entry_data(listing, i++));
     }
     return json_pack("{so so si so}", "columns", key_list(listing_columns(listing->mode)), "notes",
-                     text_list(listing->notes), "hottest", (int)listing->hottest, "rows", entries);
+                     field_texts(listing->notes), "hottest", (int)listing->hottest, "rows",
+                     entries);
 }
 
 static void make_listings(const Page *page)
@@ -282,8 +275,9 @@ static json_t *run_data(const Table *table)
     if (info->cpu_name)
         g_ptr_array_add(facts, g_strdup(info->cpu_name));
     g_autoptr(GPtrArray) notes = label_notes(table->analysis);
-    json_t *run = json_pack("{so so sb so}", "facts", text_list(facts), "notes", text_list(notes),
-                            "stacks", info->has_stacks, "columns", key_list(summary_metrics));
+    json_t *run =
+        json_pack("{so so sb so}", "facts", field_texts(facts), "notes", field_texts(notes),
+                  "stacks", info->has_stacks, "columns", key_list(summary_metrics));
     set_text(run, "command", info->command);
     set_text(run, "cache", label_cache_level(table->analysis));
     set_text(run, "by", row_kind_name(table->by));
