@@ -17,7 +17,7 @@ PARTS = 10
 READINGS_PER_PART = 20
 # How far the last part may exceed the highest part of the first half.
 ALLOWANCE = {"memory, MiB": 4, "descriptors": 4, "mappings": 400, "threads": 1, "children": 1}
-NEXT_VIEW, QUIT = b"\t", b"q"
+NEXT_VIEW, ZERO, QUIT = b"\t", b"z", b"q"
 
 Figures = dict[str, float]
 
@@ -50,6 +50,8 @@ def watch(profiler: subprocess.Popen, terminal: int, minutes: float) -> Iterator
     """The median of each figure in each part of the run."""
     print("| minute |", " | ".join(ALLOWANCE), "|\n|" + "---|" * (len(ALLOWANCE) + 1))
     for part in range(1, PARTS + 1):
+        # Distinct samples take memory by design. Without them, whatever grows is a leak.
+        os.write(terminal, ZERO)
         readings = []
         for _ in range(READINGS_PER_PART):
             discard_output(terminal, minutes * 60 / (PARTS * READINGS_PER_PART))
