@@ -13,6 +13,12 @@
 #define CPU_LIMIT_NS (1500 * NS_PER_MS)
 #define CPU_LIMIT_LENGTHS 20
 
+/* A large copy drives the thread's data out of the shared cache, which then takes time to refill.
+ */
+#define EVICTING_BYTES (UINT64_C(16) << 20)
+#define SETTLING_NS_PER_BYTE 2
+#define LONGEST_SETTLING_NS (80 * NS_PER_MS)
+
 /* An Access is large, and fewer executions than this tell neither a pattern nor a miss rate. */
 #define LEAST_TRACED_EXECUTIONS 64
 
@@ -111,13 +117,22 @@ void attempt_close(Attempt *attempt, Capture *capture)
     g_array_prepend_val(checkpoints, start);
 }
 
+/* An inexact copy goes astray too soon to wait for that. */
+static uint64_t settling_ns(const Attempt *attempt)
+{
+    const Capture *capture = &attempt->capture;
+    if (capture->bytes < EVICTING_BYTES || !snapshot_is_exact(capture->snapshot))
+        return 0;
+    return MIN(capture->bytes * SETTLING_NS_PER_BYTE, LONGEST_SETTLING_NS);
+}
+
 bool attempt_is_long_enough(const Attempt *attempt, uint64_t latest_record_ns)
 {
     guint count = attempt->checkpoints->len;
     uint64_t period_ns = count ? checkpoint_at(attempt, count - 1)->period_ns : 0;
     return attempt->cut || count >= MOST_CHECKPOINTS ||
            latest_record_ns > attempt->active_ns + IDLE_NS + period_ns ||
-           (attempt->user_ns >= attempt->choice.length_ns &&
+           (attempt->user_ns >= settling_ns(attempt) + attempt->choice.length_ns &&
             attempt->user_ns >= LEAST_CHECKPOINTS * period_ns);
 }
 
@@ -139,6 +154,7 @@ ReplayRequest attempt_request(const Attempt *attempt)
         .checkpoints = (const Checkpoint *)attempt->checkpoints->data,
         .checkpoint_count = attempt->checkpoints->len,
         .closing = attempt->passed_closing ? attempt->closing.snapshot : NULL,
+        .settling_ns = settling_ns(attempt),
         .trace = attempt->choice.trace,
         .cpu_limit_ns = CPU_LIMIT_NS + CPU_LIMIT_LENGTHS * attempt->user_ns,
     };

@@ -30,6 +30,7 @@ typedef struct {
      * be exact, and the first checkpoint only stands for the earlier one.
      */
     Snapshot *closing;
+    uint64_t settling_ns;  /* of user time at the start, which the stretch leaves out if it can */
     bool trace;            /* model caches and branches on the first million or so accesses */
     uint64_t cpu_limit_ns; /* for the calling thread and the sandbox together */
     const gint *cancel;    /* NULL, or set with g_atomic_int_set() to end the replay at once */

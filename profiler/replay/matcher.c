@@ -355,12 +355,14 @@ static bool is_confirmed(const Matcher *matcher, const Anchor *from, const Ancho
     return !too_fast || (exact && !is_short);
 }
 
-bool matcher_find_stretch(const Matcher *matcher, Stretch *stretch)
+static bool find_stretch_after(const Matcher *matcher, uint64_t earliest_ns, Stretch *stretch)
 {
     *stretch = (Stretch){0};
     /* Otherwise the time from the snapshot to the first sample is unknown. */
     for (guint first = matcher->request->closing ? 0 : 1; first < matcher->anchors->len; first++) {
         const Anchor *from = anchor_at(matcher, first);
+        if (from->user_ns < earliest_ns)
+            continue;
         for (guint last = matcher->anchors->len - 1; last > first; last--) {
             const Anchor *to = anchor_at(matcher, last);
             uint64_t user_ns = to->user_ns - from->user_ns;
@@ -372,4 +374,10 @@ bool matcher_find_stretch(const Matcher *matcher, Stretch *stretch)
         }
     }
     return stretch->from;
+}
+
+bool matcher_find_stretch(const Matcher *matcher, Stretch *stretch)
+{
+    return find_stretch_after(matcher, matcher->request->settling_ns, stretch) ||
+           find_stretch_after(matcher, 0, stretch);
 }

@@ -100,6 +100,19 @@ START_TEST(a_closing_snapshot_counts_only_if_no_sample_before_it_can_be_missing)
 }
 END_TEST
 
+START_TEST(a_large_copy_is_given_time_to_settle)
+{
+    set_up(false);
+    capture_after(0, attempt_start);
+    attempt->capture.bytes = 20000000;
+    add_samples(1, 55);
+    ck_assert(!attempt_is_complete(attempt, 55 * NS_PER_MS));
+    add_samples(56, 60);
+    ck_assert(attempt_is_complete(attempt, 60 * NS_PER_MS));
+    ck_assert_uint_eq(attempt_request(attempt).settling_ns, 40 * NS_PER_MS);
+}
+END_TEST
+
 START_TEST(the_note_names_the_pause_once_windows_keep_failing)
 {
     set_up(false);
@@ -124,5 +137,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_window_from_before_a_zeroing_or_in_unknown_code_is_dropped, 0, 2);
     tcase_add_loop_test(tests, a_closing_snapshot_counts_only_if_no_sample_before_it_can_be_missing,
                         0, 2);
+    tcase_add_test(tests, a_large_copy_is_given_time_to_settle);
     tcase_add_test(tests, the_note_names_the_pause_once_windows_keep_failing);
 }
