@@ -280,10 +280,9 @@ static void visit(void *context, uint64_t stopped_ns)
     Snapshot *snapshot = copier->snapshot;
     uint64_t limit_ns = copier->request->max_pause_ns;
     copier->deadline_ns = stopped_ns + limit_ns - MIN(RELEASE_NS, limit_ns / 4);
-    /* After an exec, the early copy is of another program, and the survey fails. */
-    PageState state;
-    copier->whole = read_registers(snapshot) && live_memory_survey(snapshot->live, 0, 1, &state) &&
-                    read_maps(snapshot);
+    /* After an exec, the early copy is of another program. */
+    copier->whole =
+        read_registers(snapshot) && !snapshot_is_orphaned(snapshot) && read_maps(snapshot);
     if (!copier->whole)
         return;
     open_files_note(copier->files, snapshot);

@@ -54,6 +54,9 @@ void setbacks_add_replay(Setbacks *setbacks, const Attempt *attempt, const Repla
     if (yield->verified_ns) {
         setbacks->verified++;
         setbacks->failed_in_a_row = 0;
+    } else if (yield->stale && snapshot_is_orphaned(attempt->capture.snapshot)) {
+        add_failure(setbacks, SETBACK_ENDED,
+                    g_strdup("it ended before replay had fetched its large heap"));
     } else if (yield->stale) {
         add_failure(setbacks, SETBACK_STALE, explain_staleness(&attempt->capture, max_pause_ns));
     } else if (result->verified) {

@@ -173,3 +173,9 @@ bool snapshot_is_exact(const Snapshot *snapshot)
 {
     return snapshot->exact;
 }
+
+bool snapshot_is_orphaned(const Snapshot *snapshot)
+{
+    PageState state;
+    return snapshot->live && !live_memory_survey(snapshot->live, 0, 1, &state);
+}

@@ -69,3 +69,6 @@ size_t snapshot_read(Snapshot *snapshot, uint64_t address, size_t pages, void *b
  * may differ from those in its samples even though the replay is on the right path.
  */
 bool snapshot_is_exact(const Snapshot *snapshot);
+
+/* Whether its program has ended, so that pages which were not copied can no longer be had. */
+bool snapshot_is_orphaned(const Snapshot *snapshot);

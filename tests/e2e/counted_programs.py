@@ -16,7 +16,7 @@ from typing import Callable
 
 import harness
 
-# Valgrind hides AVX-512 and counts each repetition of a `rep` instruction, so glibc must use neither.
+# Valgrind hides AVX-512 and counts each repetition of a `rep` instruction: glibc must use neither.
 NEVER = 2**31 - 1
 ENVIRONMENT = {
     **os.environ, "PYTHONHASHSEED": "1", "PERL_HASH_SEED": "1", "LC_ALL": "C",

@@ -54,8 +54,8 @@ class Harmless(TestCase):
         self.assertEqual(taker.returncode, 0)
 
     def test_windows_that_are_replayed(self):
-        wait_for(lambda: profile("--method", "replay", "-d", 1, "-p", self.target.pid)["pause_max_ms"],
-                 "a pause")
+        options = ["--method", "replay", "-d", 1, "-p", self.target.pid]
+        wait_for(lambda: profile(*options)["pause_max_ms"], "a pause")
         self.assert_unharmed()
 
     def kill_repeatedly(self, *command):

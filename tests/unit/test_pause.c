@@ -266,8 +266,10 @@ START_TEST(a_snapshot_is_of_one_instant_and_outlives_its_process)
     } while (capture.outcome == PAUSE_MISSED);
     ck_assert_int_eq(capture.outcome, PAUSE_DONE);
     await_progress();
+    ck_assert(!snapshot_is_orphaned(capture.snapshot));
     kill(child, SIGKILL);
     await_status(0);
+    ck_assert(snapshot_is_orphaned(capture.snapshot));
 
     Snapshot *snapshot = capture.snapshot;
     uint64_t spins = word_in(snapshot, &shared->spins);
