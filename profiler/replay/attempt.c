@@ -13,10 +13,8 @@
 #define CPU_LIMIT_NS (1500 * NS_PER_MS)
 #define CPU_LIMIT_LENGTHS 20
 
-/* A large copy drives the thread's data out of the shared cache, which then takes time to refill.
- */
-#define EVICTING_BYTES (UINT64_C(16) << 20)
-#define SETTLING_NS_PER_BYTE 2
+/* Copying takes the thread's data away from its caches, and it runs slower until that is back. */
+#define SETTLING_NS_PER_BYTE 4
 #define LONGEST_SETTLING_NS (80 * NS_PER_MS)
 
 /* An Access is large, and fewer executions than this tell neither a pattern nor a miss rate. */
@@ -117,13 +115,9 @@ void attempt_close(Attempt *attempt, Capture *capture)
     g_array_prepend_val(checkpoints, start);
 }
 
-/* An inexact copy goes astray too soon to wait for that. */
 static uint64_t settling_ns(const Attempt *attempt)
 {
-    const Capture *capture = &attempt->capture;
-    if (capture->bytes < EVICTING_BYTES || !snapshot_is_exact(capture->snapshot))
-        return 0;
-    return MIN(capture->bytes * SETTLING_NS_PER_BYTE, LONGEST_SETTLING_NS);
+    return MIN(attempt->capture.bytes * SETTLING_NS_PER_BYTE, LONGEST_SETTLING_NS);
 }
 
 bool attempt_is_long_enough(const Attempt *attempt, uint64_t latest_record_ns)

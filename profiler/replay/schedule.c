@@ -50,6 +50,7 @@
 #define PATCHES 8192
 
 #define GOOD_YIELD 0.6
+#define POOR_YIELD 0.3
 #define EXPLORE_EVERY 4U
 
 /* Samples in a small range of addresses. Ranges that collide just share one. */
@@ -361,13 +362,15 @@ static bool credit_runner(Runner *runner, const Choice *choice, const Yield *yie
     runner->pending -= runner->pending > 0;
     runner->verified += yield->verified_ns > 0;
     runner->stale |= yield->stale;
-    if (choice->closing ? yield->verified_ns > 0 : yield->recurring && !yield->verified_ns)
+    double share = (double)yield->verified_ns / (double)MAX(yield->user_ns, 1);
+    follow(&runner->yield[choice->thorough], share, 0.5);
+    /* Closing snapshots are dear, so one window that recurs by chance is no reason for them. */
+    bool recurs = yield->recurring && runner->yield[choice->thorough] < POOR_YIELD;
+    if (choice->closing ? yield->verified_ns > 0 : recurs)
         runner->closing_tries = CLOSING_TRIES;
     else if (choice->closing && runner->closing_tries)
         runner->closing_tries--;
     runner->thinness = 0;
-    double share = (double)yield->verified_ns / (double)MAX(yield->user_ns, 1);
-    follow(&runner->yield[choice->thorough], share, 0.5);
     double before = runner->pace;
     runner->pace = (double)yield->instructions / (double)MAX(yield->verified_ns, 1);
     return fabs(runner->pace - before) <= SAME_PACE * before;

@@ -104,7 +104,7 @@ START_TEST(a_large_copy_is_given_time_to_settle)
 {
     set_up(false);
     capture_after(0, attempt_start);
-    attempt->capture.bytes = 20000000;
+    attempt->capture.bytes = 10000000;
     add_samples(1, 55);
     ck_assert(!attempt_is_complete(attempt, 55 * NS_PER_MS));
     add_samples(56, 60);
