@@ -24,4 +24,4 @@ $(TIDY_TARGETS): tidy/%:
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics $(TIDY_FLAGS)
 
 format:
-	clang-format -i $(LINT_C)
+	@clang-format -i $(LINT_C)

@@ -19,7 +19,8 @@ PYTHON ?= python3
 test:
 	@scripts/packages.sh install build test
 	@$(MAKE) --no-print-directory $(JOBS) all unit-programs sanitized-programs
-	@scripts/may-profile.sh $(MAKE) --no-print-directory -k -j1 test-unit test-sanitized test-e2e
+	@scripts/may-profile.sh $(MAKE) --no-print-directory $(JOBS) -Orecurse test-unit test-sanitized
+	@scripts/may-profile.sh $(MAKE) --no-print-directory test-e2e
 
 $(BUILD)/tests/unit/%.o: WARNINGS := -Wall -Wextra
 

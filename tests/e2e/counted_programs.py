@@ -16,6 +16,8 @@ from typing import Callable
 
 import harness
 
+KERNEL = "[kernel.kallsyms]"
+
 # Valgrind hides AVX-512 and counts each repetition of a `rep` instruction: glibc must use neither.
 NEVER = 2**31 - 1
 ENVIRONMENT = {
@@ -160,7 +162,7 @@ class Comparison:
 
     @property
     def user_coverage(self):
-        user = sum(row["share"] for row in self.report["rows"] if row["module"] != "[kernel]")
+        user = sum(row["share"] for row in self.report["rows"] if row["module"] != KERNEL)
         return self.report["total"]["coverage"] / user
 
 
@@ -173,7 +175,7 @@ def compare(program, units, *options):
     report, instructions = harness.report(saved), harness.report(saved, "--by", "instruction")
     functions = []
     for row in report["rows"]:
-        if row["share"] > 0.05 and row["module"] != "[kernel]":
+        if row["share"] > 0.05 and row["module"] != KERNEL:
             inside = harness.row(instructions, module=row["module"], function=row["function"])
             functions.append((row, truth[function_at(row["module"], int(inside["address"], 0))]))
     return Comparison(report, sum(truth.values()), functions)

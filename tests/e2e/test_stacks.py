@@ -72,7 +72,8 @@ class Stacks(NamingCase):
                    f"-o perf.data {PYTHON} {SOURCES}/mixed_job.py 0.4")
         starts = {name: int(start, 16) for start, name in
                   re.findall(r"(\w+) [tTwW] (\S+)", self.shell(f"nm {debug}"))}
-        samples = [[(name, starts[name] + int(offset, 16)) for name, offset in frames]
+        samples = [[(name, starts[name] + int(offset, 16)) for name, offset in frames
+                    if name in starts]  # nm does not list PLT stubs
                    for frames in self.perf_stacks(PYTHON)]
         if not any(len(frames) > 3 for frames in samples):
             self.skipTest("this perf cannot unwind by DWARF")

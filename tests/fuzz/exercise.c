@@ -28,8 +28,7 @@ static void write_listings(FILE *out, const Analysis *analysis, size_t choice)
 
 static void write_diff(FILE *out, const Analysis *analysis, RowKind by)
 {
-    g_autoptr(Diff) diff =
-        diff_supports(by) ? diff_new(analysis, analysis, by, NAN, NULL) : NULL;
+    g_autoptr(Diff) diff = diff_supports(by) ? diff_new(analysis, analysis, by, NAN, NULL) : NULL;
     if (diff)
         diff_writer("text")(out, diff, (const char *[]){"old", "new"}, SIZE_MAX);
 }
