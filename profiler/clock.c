@@ -30,6 +30,8 @@ struct Calibrator {
     uint32_t stack_bytes;
     unsigned steps_to_skip;
     Mean ghz, sample_cost_ns;
+    CoreRecords core_records;
+    CoreTiming core;
 };
 
 static int compare_doubles(const void *left, const void *right)
@@ -164,8 +166,10 @@ void calibrator_step(Calibrator *calibrator)
         /* In this order, the spinning has brought an idle core up to speed for the additions. */
         mean_add(&calibrator->sample_cost_ns, measure_sample_cost_ns(calibrator->stack_bytes));
         mean_add(&calibrator->ghz, clock_measure_ghz());
+        calibrator->core = core_timing_measure(&calibrator->core_records);
     }
     PROFILE_LOCK(calibrator->profile);
     calibrator->profile->info.ghz = mean_value(&calibrator->ghz);
     calibrator->profile->info.sample_cost_ns = mean_value(&calibrator->sample_cost_ns);
+    calibrator->profile->info.machine.core = calibrator->core;
 }

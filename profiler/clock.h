@@ -9,7 +9,7 @@
 /* The calling core's real clock, from a chain of dependent additions. Takes about a millisecond. */
 double clock_measure_ghz(void);
 
-/* Keeps a profile's `ghz` and `sample_cost_ns` measured as the run goes. */
+/* Keeps a profile's `ghz`, `sample_cost_ns` and `machine.core` measured as the run goes. */
 typedef struct Calibrator Calibrator;
 
 /* `stack_bytes` is what each sample copies. */
@@ -17,7 +17,7 @@ Calibrator *calibrator_new(Profile *profile, uint32_t stack_bytes);
 void calibrator_free(Calibrator *calibrator);
 
 /*
- * Call about ten times a second, and at least once. The first call measures, which takes 3 ms;
+ * Call about ten times a second, and at least once. The first call measures, which takes 4 ms;
  * later ones do so ever less often. Takes the lock.
  */
 void calibrator_step(Calibrator *calibrator);

@@ -50,16 +50,15 @@ static void do_nothing(void)
         __asm__ volatile(REPEAT("nop"));
 }
 
-static double shortest_ns(void (*run)(void))
+static double shortest_ns(void (*run)(void), double *record)
 {
-    uint64_t shortest = UINT64_MAX;
     for (int burst = 0; burst < BURSTS; burst++) {
         uint64_t start = profile_now_ns();
         run();
-        uint64_t elapsed = profile_now_ns() - start;
-        shortest = MIN(shortest, elapsed);
+        double elapsed = (double)(profile_now_ns() - start);
+        *record = *record > 0 ? fmin(*record, elapsed) : elapsed;
     }
-    return (double)shortest;
+    return *record;
 }
 
 /* An emulator or a coarse clock gives figures that no core has. */
@@ -68,12 +67,15 @@ static double if_plausible(double value, double least, double most)
     return round(value) >= least && round(value) <= most ? round(value) : 0;
 }
 
-CoreTiming core_timing_measure(void)
+CoreTiming core_timing_measure(CoreRecords *records)
 {
-    double one_cycle_each = shortest_ns(add_integers);
+    double one_cycle_each = shortest_ns(add_integers, &records->integer_add);
+    double nothing = shortest_ns(do_nothing, &records->nothing);
+    double float_add = shortest_ns(add_floats, &records->float_add);
+    double float_multiply = shortest_ns(multiply_floats, &records->float_multiply);
     return (CoreTiming){
-        .width = if_plausible(one_cycle_each / shortest_ns(do_nothing), 4, 12),
-        .float_add = if_plausible(shortest_ns(add_floats) / one_cycle_each, 2, 6),
-        .float_multiply = if_plausible(shortest_ns(multiply_floats) / one_cycle_each, 2, 7),
+        .width = if_plausible(one_cycle_each / nothing, 4, 12),
+        .float_add = if_plausible(float_add / one_cycle_each, 2, 6),
+        .float_multiply = if_plausible(float_multiply / one_cycle_each, 2, 7),
     };
 }

@@ -7,5 +7,13 @@ typedef struct {
     double float_add, float_multiply; /* cycles until the result can be used */
 } CoreTiming;
 
-/* Measures the calling core, in under a millisecond. */
-CoreTiming core_timing_measure(void);
+/* The shortest that each test has taken so far, in ns. Start with zeros. */
+typedef struct {
+    double integer_add, float_add, float_multiply, nothing;
+} CoreRecords;
+
+/*
+ * Measures the calling core, in under a millisecond. A busy sibling thread can halve the width for
+ * longer than that, so the result improves when it is called again with the same `records`.
+ */
+CoreTiming core_timing_measure(CoreRecords *records);

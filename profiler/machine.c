@@ -91,7 +91,8 @@ static void read_levels(GKeyFile *file, const char *group, const char *key, doub
 
 void machine_describe(Machine *machine)
 {
-    *machine = (Machine){.nominal_ghz = nominal_ghz(), .core = core_timing_measure()};
+    *machine =
+        (Machine){.nominal_ghz = nominal_ghz(), .core = core_timing_measure(&(CoreRecords){0})};
     read_caches(machine);
 
     g_autofree char *path = kept_path();

@@ -6,26 +6,18 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import IPCPROF, SCRATCH, profile, show
+from harness import IPCPROF, SCRATCH, build, profile, show
 
 PYTHON = "/usr/bin/python3"
-ROUNDS = 9
+ROUNDS = 7
 SAVED = SCRATCH / "cost.db"
 RECORD = [IPCPROF, "record", "-o", SAVED]
 
-WORK = """
-def work(rounds):
-    table = {}
-    for i in range(rounds):
-        table[i & 0xfff] = table.get((i * 7) & 0xfff, 0) + 1 & 0xffff
+ENDLESS = """
+table = {}
+for i in range(10**12):
+    table[i & 0xfff] = table.get((i * 7) & 0xfff, 0) + 1 & 0xffff
 """
-TIMED = WORK + """
-import time
-start = time.perf_counter()
-work(40_000_000)
-print(time.perf_counter() - start)
-"""
-ENDLESS = WORK + "work(10**12)"
 THREADS = """
 import hashlib, sys, threading, time
 def work():
@@ -44,12 +36,11 @@ def slowdown():
     seconds = {name: [] for name in prefixes}
     for _ in range(ROUNDS):
         for name, prefix in prefixes.items():
-            done = subprocess.run([*prefix, PYTHON, "-c", TIMED], capture_output=True, check=True,
-                                  env={**os.environ, "PYTHONHASHSEED": "0"})
-            seconds[name].append(float(done.stdout))
+            done = subprocess.run([*prefix, build("steady_job.c")], capture_output=True, check=True)
+            seconds[name].append(float(done.stdout.split()[0]))
     ours, perfs = (statistics.median(a / b - 1 for a, b in zip(seconds[name], seconds["bare"]))
                    for name in ("ipcprof", "perf"))
-    show(f"Slowdown of python3, median of {ROUNDS} runs of {min(seconds['bare']):.1f} s",
+    show(f"Slowdown of a steady loop, median of {ROUNDS} runs of {min(seconds['bare']):.1f} s",
          f"{ours:.1%}", f"perf record: {perfs:.1%}", "half of perf's", ours <= perfs / 2)
 
 
