@@ -120,7 +120,10 @@ static double elements_of_arrays(const Flow *flow, const Rehearsal *rehearsal)
     return isfinite(constant) ? constant : variable;
 }
 
-/* Without an array to go by, the loads that move and the loop's counter must agree. */
+/*
+ * Without an array to go by, the loads that move and the loop's counter must agree. Many loads to
+ * a step may just as well mean that the counter counts vectors.
+ */
 static double elements_of_loads(const Flow *flow, const Rehearsal *rehearsal)
 {
     uint64_t loads = 0, step = rehearsal->count_step;
@@ -132,7 +135,9 @@ static double elements_of_loads(const Flow *flow, const Rehearsal *rehearsal)
         if (code->loads && step_at(rehearsal, i)->motion.pattern != PATTERN_FIXED)
             loads += code->operation == OP_GATHER ? code->lanes : 1;
     }
-    return loads == 1 ? 1 : loads > 0 && step > 1 && loads % step == 0 ? (double)step : 0;
+    if (loads == 1)
+        return 1;
+    return step > 1 && (loads == step || loads == 2 * step) ? (double)step : 0;
 }
 
 static void take_rehearsal(const Analysis *analysis, FunctionCost *function, uint32_t loop,

@@ -300,6 +300,29 @@ START_TEST(the_figures_of_a_loop)
 }
 END_TEST
 
+/* Two elements of three loads each, or six elements and a counter of vectors? */
+START_TEST(elements_are_unknown_where_the_loads_and_the_counter_disagree)
+{
+    const char *load = "480314c7 add (%rdi,%rax,8),%rdx";
+    const char *const code[] = {"480fafc6 next: imul %rsi,%rax",
+                                load,
+                                load,
+                                load,
+                                load,
+                                load,
+                                load,
+                                "4883e902 sub $2,%rcx",
+                                "75de jne next",
+                                "c3 ret",
+                                NULL};
+    g_autoptr(Profile) profile =
+        made_up_profile(&(MadeUpLoop){.code = code, .cycles = {1, 5}}, METHOD_REPLAY);
+    g_autoptr(Table) table = tabulate(profile, BY_LOOP);
+    ck_assert_double_eq_tol(first_row(table)->values[METRIC_CYCLES_PER_ITERATION], 6, 0.01);
+    ck_assert_double_nan(first_row(table)->values[METRIC_ELEMENTS]);
+}
+END_TEST
+
 START_TEST(a_chase_is_bound_by_latency_once_that_is_measured)
 {
     g_autoptr(Profile) profile = made_up_profile(&cases[0].loop, METHOD_REPLAY);
@@ -328,5 +351,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_line_of_the_load_gets_the_verdict_and_the_access);
     tcase_add_loop_test(tests, a_footprint_leaves_out_the_gaps_between_arrays, 0, 7);
     tcase_add_loop_test(tests, the_figures_of_a_loop, 0, 2);
+    tcase_add_test(tests, elements_are_unknown_where_the_loads_and_the_counter_disagree);
     tcase_add_test(tests, a_chase_is_bound_by_latency_once_that_is_measured);
 }
