@@ -24,7 +24,7 @@ void placement_note(Placement *placement, uint32_t cpu, uint64_t time_ns)
         placement->used_ns[cpu] = time_ns;
 }
 
-void placement_move(const Placement *placement, uint64_t now_ns)
+bool placement_move(const Placement *placement, uint64_t now_ns)
 {
     cpu_set_t idle_cpus = placement->allowed, busy_cores = {0};
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
@@ -41,4 +41,12 @@ void placement_move(const Placement *placement, uint64_t now_ns)
                             : CPU_COUNT(&idle_cpus) ? &idle_cpus
                                                     : &placement->allowed;
     sched_setaffinity(0, sizeof *best, best);
+    return CPU_COUNT(&idle_cpus) > 0;
+}
+
+void placement_stay(void)
+{
+    cpu_set_t here = {0};
+    CPU_SET(sched_getcpu(), &here);
+    sched_setaffinity(0, sizeof here, &here);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -14,5 +15,14 @@ typedef struct {
 void placement_init(Placement *placement);
 void placement_note(Placement *placement, uint32_t cpu, uint64_t time_ns);
 
-/* Moves the calling thread to idle cores, failing that to idle CPUs, failing that to any. */
-void placement_move(const Placement *placement, uint64_t now_ns);
+/*
+ * Moves the calling thread to idle cores, failing that to idle CPUs. Failing that too, it may run
+ * anywhere, and the result is false.
+ */
+bool placement_move(const Placement *placement, uint64_t now_ns);
+
+/*
+ * Keeps the calling thread on its present CPU. The sandbox follows it there: the two take turns
+ * many times in a window, and on a VM waking another CPU for each turn doubles the cost.
+ */
+void placement_stay(void);

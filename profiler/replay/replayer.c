@@ -239,7 +239,8 @@ static void replay_window(Replayer *replayer, Attempt *attempt)
 {
     Placement placement = replayer->placement;
     g_mutex_unlock(&replayer->lock);
-    placement_move(&placement, profile_now_ns());
+    if (placement_move(&placement, profile_now_ns()))
+        placement_stay();
     ReplayRequest request = attempt_request(attempt);
     request.cancel = &replayer->cancelled;
     g_autoptr(ReplayResult) result = engine_run(replayer->engine, &request);

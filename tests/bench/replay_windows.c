@@ -7,6 +7,7 @@
 #include "profiler/profile.h"
 #include "profiler/replay/capture.h"
 #include "profiler/replay/engine.h"
+#include "profiler/replay/placement.h"
 #include "profiler/replay/replayer.h"
 
 #include <inttypes.h>
@@ -161,6 +162,7 @@ int main(int argc, char **argv)
     GPid pid;
     if (!engine || !g_spawn_async(NULL, argv + 4, NULL, flags, NULL, NULL, &pid, &error))
         g_error("%s", error->message);
+    placement_stay();
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
