@@ -18,6 +18,7 @@ from harness import IPCPROF, SCRATCH
 from terminal import Terminal
 
 COLUMNS, LINES = 110, 18
+FIRM_SPACE = "\N{NO-BREAK SPACE}"  # browsers drop plain ones, even under xml:space
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, BASELINE, BORDER = 9, 19, 15, 14.5, 12
 INK, PAPER = "#d5d9e0", "#16191f"
 BASIC_COLOURS = ["#16191f", "#f0717a", "#8fca7b", "#e8c374", "#65aef2", "#c985e3", "#5cc2cf", INK]
@@ -89,7 +90,8 @@ def shapes(column: int, line: int, paint: Paint, run: str) -> Iterator[str]:
         elif text.strip():
             yield (f'<text x="{column * CELL_WIDTH}" y="{line * CELL_HEIGHT + BASELINE}" '
                    f'textLength="{len(text) * CELL_WIDTH}" fill="{ink}" opacity="{strength}"'
-                   + ' font-weight="bold"' * paint.bold + f">{escape(text)}</text>")
+                   + ' font-weight="bold"' * paint.bold
+                   + f">{escape(text).replace(' ', FIRM_SPACE)}</text>")
         column += len(text)
 
 
@@ -97,7 +99,7 @@ def svg(capture: str, columns: int, lines: int) -> str:
     width, height = columns * CELL_WIDTH + 2 * BORDER, lines * CELL_HEIGHT + 2 * BORDER
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" xml:space="preserve" font-size="{FONT_SIZE}" '
+        f'viewBox="0 0 {width} {height}" font-size="{FONT_SIZE}" '
         'font-family="DejaVu Sans Mono, Menlo, Consolas, monospace">',
         f'<rect width="{width}" height="{height}" rx="8" fill="{PAPER}"/>',
         f'<g transform="translate({BORDER} {BORDER})" shape-rendering="crispEdges">',
