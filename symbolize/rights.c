@@ -284,29 +284,27 @@ static uint64_t resolve_flags(const Rights *rights)
     return rights->restricted ? RESOLVE_NO_MAGICLINKS : 0;
 }
 
-int rights_open(const Rights *rights, const char *path)
+/* Looks `path` up from the process's root. Under a root of its own, no magic link is followed. */
+static int submit_from_root(Request request, const char *path)
 {
     g_autofree char *absolute = g_build_filename("/", path, NULL);
-    bool confined = rights->root >= 0;
-    return submit((Request){
-        .rights = rights,
-        .start = confined ? rights->root : AT_FDCWD,
-        .path = absolute,
-        .resolve = confined ? RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS : resolve_flags(rights),
-    });
+    bool confined = request.rights->root >= 0;
+    request.start = confined ? request.rights->root : AT_FDCWD;
+    request.path = absolute;
+    if (confined)
+        request.resolve |= RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS;
+    return submit(request);
+}
+
+int rights_open(const Rights *rights, const char *path)
+{
+    return submit_from_root((Request){.rights = rights, .resolve = resolve_flags(rights)}, path);
 }
 
 int rights_find(const Rights *rights, const char *path)
 {
-    g_autofree char *absolute = g_build_filename("/", path, NULL);
-    bool confined = rights->root >= 0;
-    return submit((Request){
-        .rights = rights,
-        .start = confined ? rights->root : AT_FDCWD,
-        .path = absolute,
-        .resolve = RESOLVE_NO_MAGICLINKS | (confined ? RESOLVE_IN_ROOT : 0),
-        .handle_only = true,
-    });
+    Request request = {.rights = rights, .resolve = RESOLVE_NO_MAGICLINKS, .handle_only = true};
+    return submit_from_root(request, path);
 }
 
 int rights_open_under(const Rights *rights, const char *folder, const char *path)
