@@ -23,6 +23,8 @@
 #define NEARBY_BYTES 128
 #define USUAL_PROBES 2
 #define WARY_PROBES 3
+/* Until a match has shown which registers are spoiled, one probe must be left to see. */
+#define SEARCHING_PROBES (MAX_SPOILED_REGISTERS + 1)
 
 /* The guest's time against the thread's. */
 #define USUAL_MAX_SLOWDOWN 5
@@ -69,6 +71,7 @@ struct Matcher {
     GArray *anchors;    /* Anchor; the first is the snapshot */
     Suspects *suspects;
     Tally tally;
+    bool noticed_clock;
 };
 
 static Candidate *candidate_at(const Matcher *matcher, guint number)
@@ -211,7 +214,22 @@ static unsigned probe_limit(const Matcher *matcher)
 {
     if (matcher->request->closing)
         return MAX_WATCH_PROBES;
-    return expects_spoiled_words(matcher) ? WARY_PROBES : USUAL_PROBES;
+    if (!expects_spoiled_words(matcher))
+        return USUAL_PROBES;
+    return matcher->anchors->len == 1 ? SEARCHING_PROBES : WARY_PROBES;
+}
+
+/* Probes that were chosen before the first reading of a clock may all test words that it spoils. */
+static void notice_clock(Matcher *matcher)
+{
+    if (matcher->noticed_clock || !matcher->guest->read_clock)
+        return;
+    matcher->noticed_clock = true;
+    for (guint i = 0; i < matcher->watches->len; i++) {
+        Watch *watch = watch_at(matcher, i);
+        if (watch->probe_limit == USUAL_PROBES && !watch_is_matched(watch))
+            matcher->watches->pdata[i] = watch_restart(watch, SEARCHING_PROBES);
+    }
 }
 
 static bool can_skip_next(const Matcher *matcher)
@@ -329,6 +347,7 @@ bool matcher_advance(Matcher *matcher, ReplayEnd *end)
     while (find_match(matcher, &number) &&
            has_stood_long_enough(matcher, watch_at(matcher, number)))
         add_anchor(matcher, number);
+    notice_clock(matcher);
     look_ahead(matcher);
     if (has_enough_candidates(matcher) && matcher->watches->len > 0 &&
         (find_match(matcher, &number) || !is_lost(matcher)))

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#define MAX_SPOILED_REGISTERS 4
 #define MAX_SPOILED_MEMORY_WORDS 16
 /* Bytes and flags agree by chance too often to identify a moment. */
 #define MIN_TELLING_VALUE 256
@@ -37,6 +36,16 @@ void watch_free(Watch *watch)
     g_free(watch->best.differs);
     g_free(watch->equal_elsewhere);
     g_free(watch);
+}
+
+Watch *watch_restart(Watch *watch, unsigned probe_limit)
+{
+    Watch *fresh = watch_new(watch->guest, watch->state, probe_limit);
+    fresh->index = watch->index;
+    fresh->user_ns = watch->user_ns;
+    fresh->repeated = watch->repeated;
+    watch_free(watch);
+    return fresh;
 }
 
 uint64_t watch_address(const Watch *watch)

@@ -6,6 +6,7 @@
 
 #include "profiler/replay/thread_state.h"
 
+#define MAX_SPOILED_REGISTERS 4
 /* They test different words, so that a spoiled word does not blind them all. */
 #define MAX_WATCH_PROBES 6
 
@@ -24,6 +25,7 @@ typedef struct {
     bool recurs;      /* a later sighting was at least as good */
     bool repeated;    /* the thread itself was sampled in this state twice */
     unsigned sightings;
+    unsigned probe_limit;
 
     /* Private. */
     Guest *guest;
@@ -31,7 +33,6 @@ typedef struct {
     unsigned words;
     Probe probes[MAX_WATCH_PROBES];
     bool active[MAX_WATCH_PROBES];
-    unsigned probe_limit;
     bool *equal_elsewhere; /* in a sighting other than the best */
 } Watch;
 
@@ -41,6 +42,9 @@ typedef GHashTable Suspects;
 /* The state must outlast the watch. */
 Watch *watch_new(Guest *guest, const ThreadState *state, unsigned probe_limit);
 void watch_free(Watch *watch);
+
+/* Frees it, and returns one for the same checkpoint that has seen nothing yet. */
+Watch *watch_restart(Watch *watch, unsigned probe_limit);
 
 uint64_t watch_address(const Watch *watch);
 

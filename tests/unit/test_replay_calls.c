@@ -47,10 +47,10 @@ LOOP(allocating,
      "add (%rax), %r12; mov %rax, %rdi; mov %edx, %esi; mov $4, %edx;" CALL(madvise)
      "add (%rdi), %r12; mov %r13, (%rdi);" CALL(munmap)
      "xor %edi, %edi;" WORK);
-/* The times stay in registers. */
+/* The times stay in as many registers as may be spoiled, and all come before the one that counts. */
 LOOP(timing,
      "mov $1, %edi; mov %r15, %rsi;" CALL(clock_gettime)
-     "mov 8(%r15), %r8; rdtsc;" WORK "add $1000, %r12");
+     "mov 8(%r15), %r8; mov %r8, %r9; rdtsc; mov %eax, %edx;" WORK "add $1000, %r12");
 LOOP(asking, CALL(getppid) WORK);
 /* RBP points to shared memory, and R12 holds a process id. */
 LOOP(destroying,
@@ -149,7 +149,7 @@ START_TEST(clock_reads_spoil_only_their_registers)
     g_autoptr(Loop) loop = loop_new(timing, SNAPSHOT_PAGE);
     g_autoptr(ClockState) clocks = clock_state_capture(getpid(), gettid());
     loop->request.clocks = clocks;
-    assert_replays(loop, 7);
+    assert_replays(loop, 9);
 }
 
 START_TEST(any_other_call_ends_the_window_and_is_named)
