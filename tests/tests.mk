@@ -28,6 +28,10 @@ $(BUILD)/tests/libsupport.a: $(UNIT_SUPPORT:%.c=$(BUILD)/%.o)
 	@$(RM) $@
 	@$(AR) rcsT $@ $^
 
+# replay_loop.c gives the guest a clock that counts instructions.
+LOOP_PROGRAMS := $(addprefix $(BUILD)/tests/unit/test_replay_,calls matching tracing translator)
+$(LOOP_PROGRAMS): UNIT_LIBS += -Wl,--wrap=guest_run
+
 $(UNIT_PROGRAMS): %: %.o $(BUILD)/tests/libsupport.a $(LIBRARY)
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(UNIT_LIBS)
 

@@ -1,6 +1,7 @@
 #include "tests/unit/replay_loop.h"
 
 #include "profiler/profile.h"
+#include "profiler/replay/guest.h"
 #include "tests/unit/unit.h"
 
 #include <sys/mman.h>
@@ -9,6 +10,7 @@
 #define OWN_BYTES (LOOP_DATA - LOOP_CODE)
 #define ROUNDS_LEFT ((uint64_t *)LOOP_DATA - 1)
 #define NEVER_ENDING UINT64_MAX
+#define USUAL_ROUND_INSTRUCTIONS (IDLE_INSTRUCTIONS + 5)
 
 /* Calls the code with those registers, and stores them again. RSP keeps our own meanwhile. */
 void call_with_registers(uint64_t *registers, uint64_t code);
@@ -48,6 +50,7 @@ Loop *loop_new(LoopCode code, size_t data_size)
         .registers = {[RSP] = LOOP_STACK, [R15] = LOOP_DATA},
         .data = memory + OWN_BYTES,
         .data_size = data_size,
+        .round_instructions = USUAL_ROUND_INSTRUCTIONS,
         .checkpoints = g_array_new(FALSE, FALSE, sizeof(Checkpoint)),
         .rounds = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
         .request = {.snapshot = snapshot_new(), .cpu_limit_ns = 30 * NS_PER_SECOND},
@@ -117,24 +120,32 @@ static Checkpoint take_checkpoint(const Loop *loop)
 void loop_run(Loop *loop, unsigned checkpoints, uint64_t rounds)
 {
     g_autoptr(GRand) chance = g_rand_new_with_seed(rounds);
-    guint first = loop->checkpoints->len;
-    uint64_t least_ns = UINT64_MAX;
     for (unsigned i = 0; i < checkpoints; i++) {
         *ROUNDS_LEFT = rounds + g_rand_int(chance) % (rounds / 16 + 1);
         loop->rounds_so_far += *ROUNDS_LEFT;
-        uint64_t start_ns = profile_thread_cpu_ns();
         call_with_registers(loop->registers, LOOP_CODE);
-        uint64_t took_ns = profile_thread_cpu_ns() - start_ns;
-        least_ns = MIN(least_ns, took_ns);
         Checkpoint checkpoint = take_checkpoint(loop);
+        checkpoint.period_ns = rounds * loop->round_instructions;
         g_array_append_val(loop->checkpoints, checkpoint);
         g_array_append_val(loop->rounds, loop->rounds_so_far);
     }
-    /* The shortest is the one that the machine's load has disturbed least. */
-    for (guint i = first; i < loop->checkpoints->len; i++)
-        g_array_index(loop->checkpoints, Checkpoint, i).period_ns = least_ns;
     loop->request.checkpoints = &g_array_index(loop->checkpoints, Checkpoint, 0);
     loop->request.checkpoint_count = loop->checkpoints->len;
+}
+
+/* The linker puts the second in the place of guest_run(), which is the first. */
+GuestEvent run_guest(Guest *guest, uint64_t timeout_ns) __asm__("__real_guest_run");
+GuestEvent run_guest_by_count(Guest *guest, uint64_t timeout_ns) __asm__("__wrap_guest_run");
+
+GuestEvent run_guest_by_count(Guest *guest, uint64_t timeout_ns)
+{
+    uint64_t before_ns = guest->time_ns, instructions = 0;
+    GuestEvent event = run_guest(guest, timeout_ns);
+    const uint64_t *counters = sandbox_shared(guest->sandbox, SHARED_COUNTERS);
+    for (uint32_t i = 0; i < translator_block_count(guest->translator); i++)
+        instructions += counters[i] * translator_block(guest->translator, i)->instructions;
+    guest->time_ns = MAX(before_ns + 1, instructions);
+    return event;
 }
 
 Engine *loop_engine(void)

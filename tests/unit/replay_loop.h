@@ -1,6 +1,7 @@
 /*
  * Loops in assembly for replay to work on. Each runs natively first, which gives the checkpoints,
- * so the processor and the kernel are what the replay is held against.
+ * so the processor and the kernel are what the replay is held against. For both runs an
+ * instruction takes a nanosecond, so that what matches does not depend on the machine's load.
  */
 #pragma once
 
@@ -30,6 +31,7 @@ typedef struct {
     uint64_t registers[GPR_COUNT]; /* to set before the snapshot */
     uint8_t *data;
     size_t data_size;
+    uint64_t round_instructions; /* roughly; to set if the body is much longer than IDLE */
     GArray *checkpoints;
     GArray *rounds; /* uint64_t: how many came before each checkpoint */
     uint64_t rounds_so_far;

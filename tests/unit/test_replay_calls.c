@@ -94,10 +94,16 @@ static Loop *loop_with_file(LoopCode code)
     return loop;
 }
 
-static void assert_replays(Loop *loop, uint64_t instructions)
+static void run_working_loop(Loop *loop)
 {
+    loop->round_instructions = WORK_INSTRUCTIONS;
     loop_take_snapshot(loop, true);
     loop_run(loop, CHECKPOINTS, ROUNDS);
+}
+
+static void assert_replays(Loop *loop, uint64_t instructions)
+{
+    run_working_loop(loop);
     g_autoptr(ReplayResult) result = loop_replay(loop);
     loop_assert_counted(loop, result, instructions + WORK_INSTRUCTIONS);
 }
@@ -126,8 +132,7 @@ START_TEST(files_are_opened_through_their_folder)
 START_TEST(a_leased_file_is_not_opened)
 {
     g_autoptr(Loop) loop = loop_with_file(opening);
-    loop_take_snapshot(loop, true);
-    loop_run(loop, CHECKPOINTS, ROUNDS);
+    run_working_loop(loop);
     int fd = (int)loop->registers[RBX];
     ck_assert_int_eq(fcntl(fd, F_SETLEASE, F_WRLCK), 0);
     g_autoptr(ReplayResult) result = loop_replay(loop);
@@ -155,8 +160,7 @@ START_TEST(clock_reads_spoil_only_their_registers)
 START_TEST(any_other_call_ends_the_window_and_is_named)
 {
     g_autoptr(Loop) loop = loop_new(asking, SNAPSHOT_PAGE);
-    loop_take_snapshot(loop, true);
-    loop_run(loop, CHECKPOINTS, ROUNDS);
+    run_working_loop(loop);
     g_autoptr(ReplayResult) result = loop_replay(loop);
     ck_assert(!result->verified);
     ck_assert_str_eq(result->reason, "it calls getppid, which replay cannot repeat");
@@ -288,8 +292,7 @@ START_TEST(a_sandbox_that_died_is_replaced)
         ck_assert_int_eq(failed->end, REPLAY_DIVERGED);
     }
     g_autoptr(Loop) loop = loop_with_file(reading);
-    loop_take_snapshot(loop, true);
-    loop_run(loop, CHECKPOINTS, ROUNDS);
+    run_working_loop(loop);
     g_autoptr(ReplayResult) result = engine_run(engine, &loop->request);
     ck_assert(result->verified);
 }
