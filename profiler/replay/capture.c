@@ -9,6 +9,7 @@
 #include "profiler/replay/memory_copy.h"
 #include "profiler/replay/open_files.h"
 #include "profiler/replay/spare_memory.h"
+#include "profiler/replay/thread_entry.h"
 #include "symbolize/error.h"
 
 #include <elf.h>
@@ -92,9 +93,8 @@ static GArray *mappings_to_copy(const Snapshot *snapshot)
 
 static bool read_maps(Snapshot *snapshot)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/maps", snapshot->pid, snapshot->tid);
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, NULL))
+    g_autofree char *text = thread_entry_read(snapshot->pid, snapshot->tid, "maps");
+    if (!text)
         return false;
     g_array_unref(snapshot->maps);
     snapshot->maps = maps_parse(text);

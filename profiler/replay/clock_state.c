@@ -2,6 +2,7 @@
 
 #include "profiler/profile.h"
 #include "profiler/replay/snapshot.h"
+#include "profiler/replay/thread_entry.h"
 #include "symbolize/rights.h"
 
 #include <fcntl.h>
@@ -81,9 +82,8 @@ static uint64_t read_clock(clockid_t clock)
 
 static uint64_t thread_cpu_ns(pid_t pid, pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/schedstat", pid, tid);
-    g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoull(text, NULL, 10) : 0;
+    g_autofree char *text = thread_entry_read(pid, tid, "schedstat");
+    return text ? g_ascii_strtoull(text, NULL, 10) : 0;
 }
 
 ClockState *clock_state_capture(pid_t pid, pid_t tid)

@@ -1,5 +1,7 @@
 #include "profiler/replay/guest_files.h"
 
+#include "profiler/replay/thread_entry.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -63,8 +65,7 @@ static char *whole_path(const GuestFiles *files, int folder, const char *path)
         return g_build_filename(known->folder, path, NULL);
     g_autofree char *entry =
         folder == AT_FDCWD ? g_strdup("cwd") : g_strdup_printf("fd/%d", folder);
-    g_autofree char *link =
-        g_strdup_printf("/proc/%d/task/%d/%s", files->snapshot->pid, files->snapshot->tid, entry);
+    g_autofree char *link = thread_entry_path(files->snapshot->pid, files->snapshot->tid, entry);
     g_autofree char *start = g_file_read_link(link, NULL);
     return start ? g_build_filename(start, path, NULL) : NULL;
 }

@@ -1,6 +1,7 @@
 #include "profiler/replay/live_memory.h"
 
-#include <fcntl.h>
+#include "profiler/replay/thread_entry.h"
+
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -15,16 +16,11 @@ struct LiveMemory {
     int pagemap, mem;
 };
 
-static int open_entry(pid_t pid, pid_t tid, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", pid, tid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 LiveMemory *live_memory_open(pid_t pid, pid_t tid)
 {
     LiveMemory *memory = g_new(LiveMemory, 1);
-    *memory = (LiveMemory){tid, open_entry(pid, tid, "pagemap"), open_entry(pid, tid, "mem")};
+    *memory = (LiveMemory){tid, thread_entry_open(pid, tid, "pagemap"),
+                           thread_entry_open(pid, tid, "mem")};
     if (memory->pagemap < 0 || memory->mem < 0)
         g_clear_pointer(&memory, live_memory_free);
     return memory;

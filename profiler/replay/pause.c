@@ -7,6 +7,7 @@
 
 #include "profiler/maps.h"
 #include "profiler/profile.h"
+#include "profiler/replay/thread_entry.h"
 #include "symbolize/error.h"
 #include "symbolize/rights.h"
 
@@ -74,9 +75,8 @@ static int choose_signal(const char *status)
 
 static PauseOutcome examine_thread(pid_t pid, pid_t tid, int *signal, GError **error)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/status", pid, tid);
-    g_autofree char *status = NULL;
-    if (!g_file_get_contents(path, &status, NULL, NULL))
+    g_autofree char *status = thread_entry_read(pid, tid, "status");
+    if (!status)
         return PAUSE_MISSED;
     long tracer = strtol(status_field(status, "\nTracerPid:"), NULL, 10);
     if (tracer) {
@@ -271,8 +271,7 @@ PauseOutcome pause_thread(const PauseRequest *request, PauseCost *cost, GError *
     PauseOutcome foreseen = examine_thread(request->pid, request->tid, &tracer.signal, error);
     if (foreseen != PAUSE_DONE)
         return foreseen;
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/stat", request->pid, request->tid);
-    AUTO_CLOSE int stat = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int stat = thread_entry_open(request->pid, request->tid, "stat");
     tracer.stat = stat;
     AUTO_CLOSE int timer = tracer.timer = open_timer(request->tid, tracer.signal);
     if (timer < 0)
@@ -309,8 +308,7 @@ bool pause_permitted(pid_t pid, GError **error)
                        "replay needs ptrace, which a seccomp filter forbids here\n"
                        "allow it (in Docker: --cap-add SYS_PTRACE)");
     /* Opening this takes the same leave as attaching. */
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/mem", pid, maps_live_thread(pid));
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int memory = thread_entry_open(pid, maps_live_thread(pid), "mem");
     if (memory >= 0 || (errno != EACCES && errno != EPERM))
         return true;
     return fail_as(error, ERROR_UNSUPPORTED, "replay may not trace process %d\n%s", pid,
