@@ -1,5 +1,6 @@
 """Other tools read the exports, and find the totals of ipcprof's own report."""
 
+import collections
 import csv
 import gzip
 import io
@@ -106,7 +107,10 @@ class Callgrind(Exported):
                          "--show-percs=no", *options, exported)
         (total, _), *rows = ((int(value.replace(",", "")), name)
                              for value, name in re.findall(r"^ *([\d,]+) +(.*)$", text, re.M))
-        return total, {re.fullmatch(r".*?:(.*?)( \[/.*\])?", name)[1]: value for value, name in rows}
+        values = collections.Counter()  # libc, the vDSO and the kernel have names in common
+        for value, name in rows:
+            values[re.fullmatch(r".*?:(.*?)( \[/.*\])?", name)[1]] += value
+        return total, values
 
     def test_totals_functions_callers_and_lines(self):
         table, exported = report(shapes()), self.export(shapes(), "callgrind")

@@ -4,7 +4,7 @@ import html
 import re
 
 from browser import Browser
-from harness import TestCase, ipcprof, line_of, needs, report, row
+from harness import TestCase, folded, ipcprof, line_of, needs, report, row
 from recordings import AWKWARD_NAMES, VERSION_1, awkward, counted, record, shapes
 
 
@@ -47,7 +47,8 @@ class Page(TestCase):
         self.assertEqual(browser.texts(".tile [data-key=samples]"), [str(table["total"]["samples"])])
         samples = [str(found["samples"]) for found in table["rows"] if found["samples"]]
         self.assertEqual(self.column("samples"), samples)
-        self.assertEqual(self.column("share")[0], f"{table['rows'][0]['share']:.1%}")
+        self.assertAlmostEqual(float(self.column("share")[0].rstrip("%")),
+                               100 * table["rows"][0]["share"], delta=0.051)
         browser.click("th button", "samples")
         browser.click("th button", "samples")
         self.assertEqual(self.column("samples"), sorted(samples, key=int))
@@ -67,27 +68,32 @@ class Page(TestCase):
         share = row(report(shapes(), "--by", "line"), line=number)["share"]
         browser.click("tbody a", f"call_shapes.c:{number}")
         (focus,) = browser.texts(".focus")
-        self.assertRegex(focus, rf"^{share:.1%}.* {number} .*LEAF </script><!-- <img src=x")
+        self.assertRegex(focus, rf" {number} .*LEAF </script><!-- <img src=x")
+        self.assertAlmostEqual(float(focus.partition("%")[0]), 100 * share, delta=0.051)
         browser.click("button", "Assembly")
         self.assertEqual(len(browser.texts(".instruction.focus")), 1)
 
-    def test_the_flame_graph_zooms_and_has_the_programs_split(self):
-        browser = self.open(shapes())
+    def test_the_flame_graph_zooms_and_has_the_split_of_the_stacks(self):
+        browser, stacks = self.open(shapes()), folded(shapes())
         browser.click("nav a", "Flame graph")
 
         def widths():
             return dict(browser.each(".flame button", "[e.textContent, parseFloat(e.style.width)]"))
 
-        for name, parts in (("main", 6), ("heavy", 3), ("light", 1), ("inlined", 2)):
-            self.assertAlmostEqual(widths()[name], 100 * parts / 6, delta=7)
+        def percent(name):
+            return 100 * sum(stacks[stack] for stack in stacks if name in stack) / sum(stacks.values())
+
+        for name in ("main", "heavy", "light", "inlined"):
+            self.assertAlmostEqual(widths()[name], percent(name), delta=1)
         browser.point(".flame button", "inlined")
-        self.assertRegex(browser.texts(".tip:not([hidden])")[0], r"share3\d\.\d%")
+        shown = re.search(r"share([\d.]+)%", browser.texts(".tip:not([hidden])")[0])[1]
+        self.assertAlmostEqual(float(shown), percent("inlined"), delta=1)
         browser.click(".flame button", "light")
         self.assertEqual(widths()["light"], 100)
         self.assertNotIn("heavy", widths())
         browser.click("nav a", "Calls")
         totals = dict(zip(self.names(), self.column("total_share")))
-        self.assertAlmostEqual(float(totals["recurse"].rstrip("%")), 100 * 2 / 6, delta=7)
+        self.assertAlmostEqual(float(totals["recurse"].rstrip("%")), percent("recurse"), delta=0.051)
 
     def test_verdicts_timeline_and_roofline(self):
         browser, loops = self.open(VERSION_1), report(VERSION_1, "--by", "loop")["rows"]

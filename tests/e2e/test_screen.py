@@ -39,14 +39,14 @@ def saved():
 
 @functools.cache
 def counted():
-    """A recording with counters: a second of heavy_work at CPI 5, then one of late_work at 0.4."""
+    """A recording with counters: a second of heavy_chore at CPI 5, then one of late_chore at 0.4."""
     program = build(SOURCE, "-no-pie", "-Wl,-z,noseparate-code,-Ttext-segment=0x400000")
     symbols = subprocess.check_output(["nm", "--defined-only", program], text=True)
     addresses = {name: int(at, 16) for at, _, name in map(str.split, symbols.splitlines())}
     cycles, instructions = Event(fields=CALLCHAIN), Event("instructions", 1, 2, fields=CALLCHAIN)
     data = cycles.comm(1, "screen") + cycles.mmap(1, 0x400000, str(program), size=0x10000)
     for millisecond in range(2000):
-        name, cpi = ("heavy_work", 5) if millisecond < 1000 else ("late_work", 0.4)
+        name, cpi = ("heavy_chore", 5) if millisecond < 1000 else ("late_chore", 0.4)
         stack = words(3, CONTEXT_USER, addresses[name], addresses["main"] + 1)
         for event, period in ((cycles, 3_000_000), (instructions, round(3_000_000 / cpi))):
             data += event.sample(2 + millisecond * 10**6, addresses[name], period, rest=stack)
@@ -82,7 +82,7 @@ class ScreenTest(harness.TestCase):
     def attach(self, *arguments):
         self.target = self.start(build(SOURCE), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         terminal = self.open("--method", "timer", *arguments, "-p", self.target.pid, size=(160, 24))
-        terminal.wait(r"samples \d{3}[\s\S]*" + first_row("heavy_work") + r".*\n.* light_work")
+        terminal.wait(r"samples \d{3}[\s\S]*" + first_row("heavy_chore") + r".*\n.* light_chore")
         return terminal
 
     def assertRestored(self, status=None):
@@ -108,46 +108,46 @@ class Tables(ScreenTest):
     def test_counters_give_cpi_with_its_interval_and_ipc(self):
         terminal = self.view(path=counted())
         terminal.wait(r"^ CPI 0\.74 ±")  # 2 / (1/5 + 1/0.4)
-        terminal.wait(r"50\.0% +5\.00 ±\.\d+ +0\.20 .*heavy_work")
-        terminal.wait(r"50\.0% +0\.40 ±\.\d+ +2\.50 .*late_work")
+        terminal.wait(r"50\.0% +5\.00 ±\.\d+ +0\.20 .*heavy_chore")
+        terminal.wait(r"50\.0% +0\.40 ±\.\d+ +2\.50 .*late_chore")
         terminal.type("sr")
-        terminal.wait(r"▴CPI.*\n.*late_work.*\n.*heavy_work")
+        terminal.wait(r"▴CPI.*\n.*late_chore.*\n.*heavy_chore")
 
     def test_a_range_of_the_timeline_narrows_the_other_views(self):
         terminal = self.view(path=counted())
         terminal.type("8")
         terminal.wait(r"^ CPI  5\.00┐█{33,35} *$[\s\S]* 0 s ▲─+ 2\.0 s$")
         terminal.type("G " + "h" * 20 + "\n")
-        terminal.wait(r" time 1\.\d\d-2\.00 s[\s\S]*^ CPI 0\.40 [\s\S]*100\.0%.*late_work")
+        terminal.wait(r" time 1\.\d\d-2\.00 s[\s\S]*^ CPI 0\.40 [\s\S]*100\.0%.*late_chore")
         terminal.press("u")
-        terminal.wait(r"50\.0%.*heavy_work")
+        terminal.wait(r"50\.0%.*heavy_chore")
 
     def test_sort_reverse_and_filter(self):
         terminal = self.view()
-        terminal.type("/_work\n")
-        terminal.wait(r"heavy_work.*\n.*light_work.*\n.*helper_work.*\n\n")
+        terminal.type("/_chore\n")
+        terminal.wait(r"heavy_chore.*\n.*light_chore.*\n.*helper_chore.*\n\n")
         terminal.press("r")
-        terminal.wait(r"helper_work.*\n.*light_work.*\n.*heavy_work")
+        terminal.wait(r"helper_chore.*\n.*light_chore.*\n.*heavy_chore")
         terminal.press("S")
-        terminal.wait(r"▴function.*\n.*heavy_work.*\n.*helper_work.*\n.*light_work")
+        terminal.wait(r"▴function.*\n.*heavy_chore.*\n.*helper_chore.*\n.*light_chore")
         terminal.type("/nothing like it\n")
         terminal.wait("Nothing matches")
         terminal.press("Escape")
-        terminal.wait("light_work")
+        terminal.wait("light_chore")
 
     def test_arrows_vi_keys_and_mouse_move_the_selection(self):
         terminal = self.view()
-        terminal.type("/_work\n")
+        terminal.type("/_chore\n")
         for key, name in (("Down", "light"), ("k", "heavy"), ("G", "helper"), ("Home", "heavy")):
             terminal.press(key)
-            terminal.wait(selected(name + "_work"))
+            terminal.wait(selected(name + "_chore"))
         terminal.type("\033[B\033[9;9q")  # Down in the other cursor mode, and an unknown key
-        terminal.wait(selected("light_work"))
+        terminal.wait(selected("light_chore"))
         terminal.mouse(WHEEL_DOWN, 10, 10)
-        terminal.wait(selected("helper_work"))
+        terminal.wait(selected("helper_chore"))
         lines = terminal.text().splitlines()
-        terminal.mouse(LEFT_BUTTON, 30, next(y for y, s in enumerate(lines) if "light_work" in s))
-        terminal.wait(selected("light_work"))
+        terminal.mouse(LEFT_BUTTON, 30, next(y for y, s in enumerate(lines) if "light_chore" in s))
+        terminal.wait(selected("light_chore"))
         tabs = next(y for y, line in enumerate(lines) if "Modules" in line)
         terminal.mouse(LEFT_BUTTON, lines[tabs].index("Modules"), tabs)
         terminal.wait(r"share.* module")
@@ -156,28 +156,28 @@ class Tables(ScreenTest):
         terminal = self.view("--by", "thread")
         terminal.wait(re.escape(r"\x1b[31m<b>%s ("))
         terminal.press("j", "Enter")
-        terminal.wait(first_row("helper_work"))
-        self.assertNotIn("heavy_work", terminal.text())
+        terminal.wait(first_row("helper_chore"))
+        terminal.wait_gone("heavy_chore")
         terminal.press("u")
-        terminal.wait(first_row("heavy_work"))
+        terminal.wait(first_row("heavy_chore"))
 
     def test_a_module_zooms(self):
         terminal = self.view("--by", "module")
         terminal.press("Enter")
-        terminal.wait(r" module screen\b[\s\S]*" + first_row("heavy_work"))
+        terminal.wait(r" module screen\b[\s\S]*" + first_row("heavy_chore"))
 
     def test_an_inlined_line_says_where_it_was_inlined(self):
         terminal = self.view("--by", "line", size=(180, 24))
-        terminal.wait(rf"screen.c:{line_of(SOURCE, 'inlined line')}  scramble inlined in heavy_work "
+        terminal.wait(rf"screen.c:{line_of(SOURCE, 'inlined line')}  scramble inlined in heavy_chore "
                       rf"at screen.c:{line_of(SOURCE, 'inlining call')}")
-        terminal.wait(rf"^ Inlined in heavy_work \(screen.c:{line_of(SOURCE, 'inlining call')}\)")
+        terminal.wait(rf"^ Inlined in heavy_chore \(screen.c:{line_of(SOURCE, 'inlining call')}\)")
 
     def test_the_selected_row_s_verdict_is_shown_whole(self):
         terminal = self.view()
         row = harness.report(saved())["rows"][0]
         if not row["verdict"]:
             self.skipTest("this processor's samples give the division no verdict")
-        terminal.wait(rf"^─ {row['verdict']}: heavy_work.*\n " +
+        terminal.wait(rf"^─ {row['verdict']}: heavy_chore.*\n " +
                       r"\s+".join(map(re.escape, row["advice"].split())))
 
     def test_loops_are_nested(self):
@@ -201,10 +201,10 @@ class Listings(ScreenTest):
         terminal.wait(selected(f"screen.c:{line}"))
         terminal.wait(rf"inlining call.*\n.*inlined scramble.*\n +\d+\.\d%.* {line} +return")
         terminal.press("a")
-        terminal.wait(r"assembly of heavy_work[\s\S]*┌─*▸[\s\S]*div[\s\S]*└─[\s\S]*" +
+        terminal.wait(r"assembly of heavy_chore[\s\S]*┌─*▸[\s\S]*div[\s\S]*└─[\s\S]*" +
                       selected(rf"0x\w+  screen.c:{line}"))
         terminal.press("Escape")
-        terminal.wait(first_row("heavy_work"))
+        terminal.wait(first_row("heavy_chore"))
 
     def odd_program(self):
         source = self.folder / "odd.c"
@@ -236,23 +236,23 @@ class Stacks(ScreenTest):
         terminal = self.view(size=(100, 30))
         terminal.type("6/early_phase\n\n")
         terminal.wait(r"Callers, .*\n.* main\b.*\n The function.*\n.* early_phase\b.*\n"
-                      r" Callees\n.* heavy_work\b.*\n.* light_work\b")
+                      r" Callees\n.* heavy_chore\b.*\n.* light_chore\b")
 
     def test_flame_graph_is_to_scale_and_zooms(self):
         terminal = self.view(size=(100, 30))
         terminal.type("7/early_phase\n\n")
-        boxes = terminal.wait(r"unknown.*\n▏early_phase.*\n(▏heavy_work[^▏]*)▏light_work")
+        boxes = terminal.wait(r"unknown.*\n▏early_phase.*\n(▏heavy_chore[^▏]*)▏light_chore")
         rows = harness.report(saved())
-        heavy, light = (harness.row(rows, function=f"{n}_work")["share"] for n in ("heavy", "light"))
+        heavy, light = (harness.row(rows, function=f"{n}_chore")["share"] for n in ("heavy", "light"))
         self.assertAlmostEqual(len(boxes[1]), 100 * heavy / (heavy + light), delta=8)
         terminal.press("Down", "Right", "C")
-        terminal.wait(r"Coloured by CPI[\s\S]*" + selected("light_work"))
+        terminal.wait(r"Coloured by CPI[\s\S]*" + selected("light_chore"))
 
     def test_flame_graph_starts_at_its_fork_and_has_the_colours_of_its_legend(self):
         terminal = self.view(path=counted(), prefix="TERM=xterm-256color ")
         terminal.type("7")
         terminal.wait(selected("main"))
-        for cpi, box in (("<0.50", "late_work  0.40"), ("4.00+", "heavy_work  5.00")):
+        for cpi, box in (("<0.50", "late_chore  0.40"), ("4.00+", "heavy_chore  5.00")):
             colour = terminal.wait(rf"(\x1b\[48;5;\d+m) {re.escape(cpi)}", "-e")[1]
             terminal.wait(re.escape(f"{colour}▏{box}"), "-e")
 
@@ -261,10 +261,10 @@ class Live(ScreenTest):
     def test_the_selection_stays_on_its_row(self):
         terminal = self.attach()
         terminal.press("j")
-        terminal.wait(selected("light_work"))
+        terminal.wait(selected("light_chore"))
         self.target.send_signal(signal.SIGUSR1)
-        terminal.wait(r"%.*late_work[\s\S]*%.*light_work")
-        self.assertRegex(terminal.text(), "(?m)" + selected("light_work"))
+        terminal.wait(r"%.*late_chore[\s\S]*%.*light_chore")
+        terminal.wait(selected("light_chore"))
 
     def test_pause_zero_and_save(self):
         terminal = self.attach()
@@ -272,20 +272,20 @@ class Live(ScreenTest):
         terminal.wait("PAUSED")
         self.target.send_signal(signal.SIGUSR1)
 
-        def saved_late_work():
+        def saved_late_chore():
             (self.folder / "kept.db").unlink(missing_ok=True)
             terminal.press("w")
             terminal.wait("Save as")
             terminal.type("kept.db\n")
             terminal.wait("Saved to kept.db")
             rows = harness.report(self.folder / "kept.db")["rows"]
-            return rows[0]["function"] == "late_work"
+            return rows[0]["function"] == "late_chore"
 
-        wait_for(saved_late_work, "collection to go on during the pause")
-        self.assertNotIn("late_work", terminal.text())
+        wait_for(saved_late_chore, "collection to go on during the pause")
+        self.assertNotIn("late_chore", terminal.text())
         terminal.press("z")
-        terminal.wait(first_row("late_work"))
-        self.assertNotRegex(terminal.text(), "heavy_work|PAUSED")
+        terminal.wait(first_row("late_chore"))
+        terminal.wait_gone("heavy_chore|PAUSED")
         terminal.type("wmissing/folder.db\n")
         terminal.wait("No such file")
 
@@ -294,9 +294,9 @@ class Live(ScreenTest):
         self.target.send_signal(signal.SIGUSR1)
         terminal.press("t")
         terminal.wait("last seconds")
-        terminal.wait_gone("heavy_work")
+        terminal.wait_gone("heavy_chore")
         terminal.press("t")
-        terminal.wait("heavy_work")
+        terminal.wait("heavy_chore")
 
     @needs_x86
     def test_replay_s_facts_fit_the_header_at_80_columns(self):
@@ -335,21 +335,20 @@ class Terminals(ScreenTest):
             terminal.resize(width, height)
             wait_for(lambda: terminal.size() == (width, height), "the new size")
             terminal.type("1\nan?i2j3456\n7jjl\n8 l1g")
-        terminal.wait(r"share.*\n.*heavy_work[\s\S]*^─ .{298}$")
+        terminal.wait(r"share.*\n.*heavy_chore[\s\S]*^─ .{298}$")
         terminal.resize(40, 6)
-        terminal.wait(r"share.*\n.*heavy_work.*\n.*\n.*quit *\n\Z")
+        terminal.wait(r"share.*\n.*heavy_chore.*\n.*\n.*quit *\n\Z")
 
     def test_colour_is_the_default(self):
         self.view().wait(COLOUR, "-e")
 
     def test_no_color(self):
-        screen = self.view(prefix="NO_COLOR=1 ").text("-e")
-        self.assertNotRegex(screen, COLOUR)
-        self.assertRegex(screen, r"\x1b\[(\d;)?7m.*heavy_work")
+        selection = self.view(prefix="NO_COLOR=1 ").wait(r"\x1b\[(\d;)?7m.*heavy_chore", "-e")
+        self.assertNotRegex(selection.string, COLOUR)
 
     def test_ascii_without_utf8(self):
         terminal = self.view(prefix="LC_ALL=C ")
-        for keys, sign in (("1", "heavy_work"), ("a", r",-*>"), ("7", r"\|heavy_work"), ("8", r"0 s \^-")):
+        for keys, sign in (("1", "heavy_chore"), ("a", r",-*>"), ("7", r"\|heavy_chore"), ("8", r"0 s \^+-")):
             terminal.type(keys)
             self.assertTrue(terminal.wait(sign).string.isascii())
 
@@ -372,7 +371,7 @@ class Terminals(ScreenTest):
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGSEGV):
             with self.subTest(number.name):
                 terminal.run(IPCPROF, "view", saved())
-                terminal.wait("heavy_work")
+                terminal.wait("heavy_chore")
                 os.kill(terminal.job(), number)
                 self.assertRestored()
 
@@ -392,9 +391,9 @@ class Terminals(ScreenTest):
         terminal.press("C-z")
         self.assertRestored()
         terminal.type("fg\n")
-        terminal.wait(first_row("heavy_work"))
+        terminal.wait(first_row("heavy_chore"))
         terminal.press("Down")
-        terminal.wait(selected("light_work"))
+        terminal.wait(selected("light_chore"))
 
     def test_a_closed_terminal_ends_it_even_if_hangups_are_ignored(self):
         terminal = self.view(prefix="trap '' HUP; ")

@@ -116,8 +116,10 @@ class Surviving(TestCase):
     def start_recording(self, *command, **options):
         recorder = self.start(*command, *TIMER, "-p", self.target.pid,
                               **{"stderr": subprocess.DEVNULL, **options})
+        # So many that no stray samples in the kernel can make another function the hottest.
         wait_for(lambda: self.path.exists() and any(
-            found["function"] == "first" for found in report(self.path)["rows"]), "saved samples")
+            found["function"] == "first" and found["samples"] >= 50
+            for found in report(self.path)["rows"]), "saved samples")
         return recorder
 
     def assert_opens(self, complete):

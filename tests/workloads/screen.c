@@ -1,7 +1,8 @@
 /*
  * For the screen's tests.   usage: screen [CPU_MILLISECONDS]
  * Three functions share the time 12:4:1, the last in a thread with a hostile name. After SIGUSR1 a
- * fourth runs alone, and SIGUSR2 ends the program.
+ * fourth runs alone, and SIGUSR2 ends the program. The tests filter by "_chore", which no function
+ * of the kernel has in its name.
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -23,7 +24,7 @@ static inline __attribute__((always_inline)) uint64_t scramble(uint64_t value)
     return 0xffffffffffffffU / (value | 1) + value; /* inlined line */
 }
 
-KEEP static void heavy_work(void)
+KEEP static void heavy_chore(void)
 {
     uint64_t value = sink;
     for (int row = 0; row < 3 * ROUNDS / 1000; row++) { /* outer loop */
@@ -43,15 +44,15 @@ KEEP static void heavy_work(void)
         sink = value;                           \
     }
 
-WORK(light_work, 1)
-WORK(late_work, 2)
-WORK(helper_work, 3)
+WORK(light_chore, 1)
+WORK(late_chore, 2)
+WORK(helper_chore, 3)
 
 KEEP static void early_phase(long milliseconds)
 {
     for (unsigned turn = 0; !phase; turn++) {
-        heavy_work();
-        light_work();
+        heavy_chore();
+        light_chore();
         if (turn % 4 == 0)
             sem_post(&helper_turn);
         if (milliseconds && clock() / (CLOCKS_PER_SEC / 1000) > milliseconds)
@@ -64,7 +65,7 @@ static void *help(void *unused)
     pthread_setname_np(pthread_self(), "\033[31m<b>%s");
     while (!phase) {
         if (sem_wait(&helper_turn) == 0)
-            helper_work();
+            helper_chore();
     }
     return unused;
 }
@@ -84,7 +85,7 @@ int main(int count, char **words)
     printf("started \033[1min bold\033[0m\n");
     early_phase(count > 1 ? strtol(words[1], NULL, 10) : 0);
     while (phase != SIGUSR2)
-        late_work();
+        late_chore();
     fprintf(stderr, "last words\n");
     return 7;
 }
