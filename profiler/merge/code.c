@@ -23,17 +23,18 @@ static gboolean find_conflict(gpointer offset G_GNUC_UNUSED, gpointer value, gpo
     const Function *function = value;
     const Image **other = context;
     const Function *there = image_find_function(*other, function->offset);
-    if (there &&
-        (there->offset == function->offset ? !is_like(there, function) : !(*other)->build_id))
+    /* One build has one layout, but each boot puts a kernel elsewhere. */
+    bool one_layout = (*other)->build_id && (*other)->kind != IMAGE_KERNEL;
+    if (there && (there->offset == function->offset ? !is_like(there, function) : !one_layout))
         *other = NULL;
     return *other == NULL;
 }
 
-/* JIT code, and a kernel at its randomized place, differ from run to run whatever their names. */
+/* JIT code differs from run to run, whatever its name. */
 static bool is_same_image(const Image *known, const Image *image)
 {
     if (known->kind != image->kind || known->arch != image->arch || image->kind == IMAGE_JIT ||
-        image->kind == IMAGE_KERNEL || g_strcmp0(known->build_id, image->build_id) != 0 ||
+        g_strcmp0(known->build_id, image->build_id) != 0 ||
         (!image->build_id && !g_str_equal(known->path, image->path)))
         return false;
     g_tree_foreach(image->functions, find_conflict, &known);

@@ -1,5 +1,6 @@
 """Several profiles in one report."""
 
+import perf_writer as w
 from harness import IPCPROF, TestCase, ipcprof, line_of, needs, report, row
 from recordings import MOVED, MOVED_LINES, VERSION_1, counted, edited, job, shapes
 from terminal import Terminal
@@ -8,16 +9,23 @@ from terminal import Terminal
 class Merging(TestCase):
     def test_runs_add_up_by_function_line_and_stack(self):
         for by in ("function", "line", "module"):
-            once, twice = report(shapes(), "--by", by), report(shapes(), shapes(), "--by", by)
+            once, twice = report(VERSION_1, "--by", by), report(VERSION_1, VERSION_1, "--by", by)
             self.assertEqual([(r["function"], r["line"], r["samples"]) for r in twice["rows"][:1]],
                              [(r["function"], r["line"], 2 * r["samples"]) for r in once["rows"][:1]])
             self.assertEqual(len(twice["rows"]), len(once["rows"]))
         for field in ("wall_seconds", "cpu_seconds"):
             self.assertWithin(twice[field], 2 * once[field], 1e-6)
-        stacks = [ipcprof("report", *[shapes()] * count, "--format", "folded").stdout.split()
+        stacks = [ipcprof("report", *[VERSION_1] * count, "--format", "folded").stdout.split()
                   for count in (1, 3)]
         self.assertEqual([str(3 * int(word)) if word.isdigit() else word for word in stacks[0]],
                          stacks[1])
+
+    def test_a_kernel_without_names_keeps_one_row(self):
+        event, path, start = w.Event(), self.folder / "perf.data", 0xffffffff81000000
+        data = event.mmap(0, start, "[kernel.kallsyms]_text", offset=start, mode=w.KERNEL)
+        path.write_bytes(w.as_file([event], data + event.sample(5, start, mode=w.KERNEL)))
+        self.assertEqual([(r["module"], r["samples"]) for r in report(path, path)["rows"]],
+                         [("[kernel.kallsyms]", 2)])
 
     def test_across_a_rebuild_each_line_keeps_its_own_text(self):
         paths = job(), job(MOVED, ("i < EDITED_STEPS", "i < EDITED_STEPS / 2"))
