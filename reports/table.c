@@ -179,8 +179,34 @@ static void add_loop_rows(Table *table, const FunctionCost *function)
     }
 }
 
+/* By block, the sums that say for how much of its time instructions are known. */
+static Cost *sum_blocks(const FunctionCost *function)
+{
+    const Flow *flow = function->flow;
+    Cost *sums = g_new0(Cost, flow->block_count);
+    for (guint i = 0; i < function->instructions->len; i++) {
+        const InstructionCost *instruction = function->instructions->pdata[i];
+        cost_add(&sums[flow->block_of[instruction->index]], &instruction->cost);
+    }
+    return sums;
+}
+
+/* A block's instructions run equally often, so all are extrapolated by the coverage of the whole.
+ */
+static void share_coverage(Cost *cost, const Cost *whole)
+{
+    if (whole->cycles <= 0)
+        return;
+    double coverage = whole->covered_cycles / whole->cycles;
+    cost->covered_cycles = coverage * cost->cycles;
+    cost->covered_samples = coverage * cost->samples;
+    if (cost->cycles <= 0) /* row_new() has no time to extrapolate by */
+        cost->instructions = cost_knows_instructions(whole) ? cost->instructions / coverage : 0;
+}
+
 static void add_instruction_rows(Table *table, const FunctionCost *function)
 {
+    g_autofree Cost *blocks = function->flow ? sum_blocks(function) : NULL;
     for (guint i = 0; i < function->instructions->len; i++) {
         const InstructionCost *instruction = function->instructions->pdata[i];
         /* Without the code, an entry that no sample landed on stands for a whole block. */
@@ -188,8 +214,12 @@ static void add_instruction_rows(Table *table, const FunctionCost *function)
             continue;
         Group group = {0};
         group_add(&group, table->analysis, instruction);
-        if (!function->flow) /* so its instructions are those of its surroundings, if any */
+        if (blocks) {
+            const Cost *block = &blocks[function->flow->block_of[instruction->index]];
+            share_coverage(&group.slice.cost, block->cycles > 0 ? block : &function->cost);
+        } else { /* its instructions are those of its surroundings, if any */
             group.slice.cost.instructions = 0;
+        }
         Row *row = add_row(table, &group);
         row->frame = instruction->frame;
         set_source(row, row->frame);

@@ -118,6 +118,23 @@ START_TEST(an_exact_sample_stays_where_it_is)
 }
 END_TEST
 
+/* A quarter of the loop's time is on a core that counts no instructions. */
+START_TEST(a_block_that_is_partly_covered_runs_equally_often_throughout)
+{
+    g_autoptr(Profile) profile = counted_profile();
+    uint32_t small = profile_add_core_type(profile, &(CoreType){.family = "generic"});
+    uint16_t small_cycles = (uint16_t)profile_add_event(profile, "cycles", ROLE_CYCLES, small);
+    add(profile, CYCLES, WALK + ADD, 500);
+    add(profile, CYCLES, WALK + COMPARE, 100);
+    add(profile, small_cycles, WALK + COMPARE, 200);
+    add(profile, INSTRUCTIONS, WALK + ADD, 360);
+    g_autoptr(Table) table = tabulate(profile, BY_INSTRUCTION, NULL);
+    for (guint i = 0; i < 4; i++)
+        assert_figure(row_at(table, i), METRIC_EXECUTIONS, 360000 / 0.75 / 4);
+    assert_figure(row_at(table, 0), METRIC_CYCLES_PER_EXECUTION, 500.0 / 120);
+}
+END_TEST
+
 START_TEST(the_total_of_unequal_threads_is_a_ratio_of_sums)
 {
     g_autoptr(Profile) profile = counted_profile();
@@ -239,6 +256,10 @@ static const char *const short_names[][2] = {
     {"Less::operator()(int, int) const", "Less::operator()"},
     {"(anonymous namespace)::step(void (*)(int))", "(anonymous namespace)::step"},
     {"<alloc::vec::Vec<T> as core::ops::Drop>::drop", "<alloc::vec::Vec as core::ops::Drop>::drop"},
+    {"core::str::<impl str>::find", "core::str::<impl str>::find"},
+    {"sort.(*IntSlice).Less", "sort.(*IntSlice).Less"},
+    {"py::<module>:run.py", "py::<module>:run.py"},
+    {"void Grid.<init>(int)", "void Grid.<init>"},
     {"unclosed<script", "unclosed<script"},
 };
 
@@ -264,6 +285,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_load_gets_the_time_and_the_block_shares_the_instructions);
     tcase_add_test(tests, an_exact_sample_stays_where_it_is);
+    tcase_add_test(tests, a_block_that_is_partly_covered_runs_equally_often_throughout);
     tcase_add_test(tests, the_total_of_unequal_threads_is_a_ratio_of_sums);
     tcase_add_test(tests, too_few_samples_give_no_ratio_and_never_zero);
     tcase_add_test(tests, a_time_range_selects_its_phase);
