@@ -121,3 +121,46 @@ Table *calls_table_new(const Analysis *analysis, const CallNode *root, CallRelat
     g_ptr_array_sort(table->rows, compare_rows);
     return table;
 }
+
+/* What a function's row has gathered from the stacks that it is on. */
+typedef struct {
+    double cycles;
+    const Trace *last; /* so that recursion counts once */
+} Inclusion;
+
+static gpointer code_key(const Function *function, const Image *image)
+{
+    return function ? (gpointer)function : (gpointer)image;
+}
+
+static void include_trace(GHashTable *inclusions, gpointer code, const Trace *trace)
+{
+    Inclusion *inclusion = g_hash_table_lookup(inclusions, code);
+    if (inclusion && inclusion->last != trace)
+        *inclusion = (Inclusion){inclusion->cycles + trace->cycles, trace};
+}
+
+void calls_set_total_shares(Table *table)
+{
+    const Analysis *analysis = table->analysis;
+    if (table->by != BY_FUNCTION || !analysis->info.has_stacks)
+        return;
+    g_autofree Inclusion *by_row = g_new0(Inclusion, table->rows->len);
+    g_autoptr(GHashTable) inclusions = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < table->rows->len; i++) {
+        const FunctionCost *owner = ((const Row *)table->rows->pdata[i])->owner;
+        g_hash_table_insert(inclusions, code_key(owner->function, owner->image), &by_row[i]);
+    }
+    const CallSite *calls = (const CallSite *)analysis->stacks->data;
+    for (guint i = 0; i < analysis->traces->len; i++) {
+        const Trace *trace = &g_array_index(analysis->traces, Trace, i);
+        const FunctionCost *owner = trace->instruction->owner;
+        include_trace(inclusions, code_key(owner->function, owner->image), trace);
+        for (uint32_t stack = trace->stack; stack > STACK_CUT; stack = calls[stack].caller)
+            include_trace(inclusions, code_key(calls[stack].function, calls[stack].image), trace);
+    }
+    for (guint i = 0; i < table->rows->len; i++)
+        row_set(table->rows->pdata[i], METRIC_TOTAL_SHARE,
+                by_row[i].cycles / analysis->total.cost.cycles, false);
+    row_set(&table->total, METRIC_TOTAL_SHARE, table->total.values[METRIC_SHARE], false);
+}

@@ -34,3 +34,6 @@ typedef enum {
  */
 Table *calls_table_new(const Analysis *analysis, const CallNode *root, CallRelation relation,
                        const char *function, const char *module);
+
+/* Gives the rows of table_new() their total share, if they are functions and there are stacks. */
+void calls_set_total_shares(Table *table);

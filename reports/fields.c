@@ -160,7 +160,8 @@ json_t *run_fields(const Table *table)
     set(fields, "pid", field_if_set(info->pid));
     set(fields, "cpu", field_text(info->cpu_name));
     set(fields, "user_only", json_boolean(info->user_only));
-    set(fields, "wall_seconds", field_seconds(analysis->to_ns - analysis->from_ns));
+    set(fields, "wall_seconds",
+        info->wall_ns ? field_seconds(analysis->to_ns - analysis->from_ns) : json_null());
     set(fields, "cpu_seconds", field_real(analysis->cpu_seconds));
     set(fields, "ghz", field_real(info->ghz > 0 ? info->ghz : NAN));
     set(fields, "cache_level", field_text(label_cache_level(analysis)));

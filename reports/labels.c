@@ -44,8 +44,9 @@ char *label_short_name(const char *name)
     GString *short_name = g_string_new(NULL);
     for (const char *at = name; *at;) {
         size_t verbatim = verbatim_length(name, at);
-        /* A bracket that starts the name or a word is Rust's "<T as Trait>", or no list at all. */
-        bool is_list = !verbatim && (*at == '<' || *at == '(') && at > name && at[-1] != ' ';
+        /* A bracket that starts a word is part of the name: "<T as Trait>", Go's "sort.(*T)". */
+        bool is_list =
+            !verbatim && (*at == '<' || *at == '(') && at > name && !strchr(" .:", at[-1]);
         const char *close = is_list ? closing_bracket(at) : NULL;
         if (close) {
             at = close + 1 + (g_str_has_prefix(close, ") const") ? strlen(" const") : 0);
@@ -189,7 +190,8 @@ GPtrArray *label_run_facts(const Table *table)
     const ProfileInfo *info = &analysis->info;
     GPtrArray *facts = g_ptr_array_new_with_free_func(g_free);
     double seconds = (double)(analysis->to_ns - analysis->from_ns) / (double)NS_PER_SECOND;
-    add_text(facts, "%.*f s", seconds < 1 ? 2 : 1, seconds);
+    if (info->wall_ns > 0)
+        add_text(facts, "%.*f s", seconds < 1 ? 2 : 1, seconds);
     if (info->ghz > 0)
         add_text(facts, "%.2f GHz", info->ghz);
     if (info->method == METHOD_REPLAY)

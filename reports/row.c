@@ -45,7 +45,8 @@ static void set_time(Row *row, const Analysis *analysis)
     row_set(row, METRIC_SAMPLES, cost->samples, false);
     row_set(row, METRIC_SHARE, cost->cycles / analysis->total.cost.cycles, false);
     row_set(row, METRIC_CPU_SECONDS, seconds, false);
-    row_set(row, METRIC_CPU_USE, seconds / wall_seconds, false);
+    if (analysis->info.wall_ns > 0)
+        row_set(row, METRIC_CPU_USE, seconds / wall_seconds, false);
     if (analysis->has_cycles)
         row_set(row, METRIC_CYCLES, cost->cycles, !is_counted(analysis));
     if (analysis->has_cycles &&

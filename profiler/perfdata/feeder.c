@@ -169,6 +169,13 @@ static void take_counters(Feeder *feeder, Record *record, bool per_thread)
         fail(&feeder->refusal, "its samples read more than %u counters", METADATA_MAX_IDS);
 }
 
+/* A thread that has given up its number has -1, or under old kernels the idle thread's 0. */
+static void unify_dead_threads(Record *record)
+{
+    if (record->tid == -1 || (record->tid == 0 && record->pid != 0))
+        record->pid = record->tid = -1;
+}
+
 static void take_sample(Feeder *feeder, Record *record, uint32_t event)
 {
     Profile *profile = feeder->profile;
@@ -180,7 +187,9 @@ static void take_sample(Feeder *feeder, Record *record, uint32_t event)
     record->time = profile->origin_ns + elapsed;
     profile->info.wall_ns = MAX(profile->info.wall_ns, elapsed);
 
+    unify_dead_threads(record);
     record->sample.event = event;
+    record->sample.period = meaning_of_period(attr, record->sample.period);
     if (record->sample.counters.id_offset)
         take_counters(feeder, record, attr->inherit);
     else

@@ -32,6 +32,26 @@ static bool is_hardware(const struct perf_event_attr *attr)
     return is_generic(attr) || attr->type == PERF_TYPE_RAW || attr->type >= PERF_TYPE_MAX;
 }
 
+static bool is_clock(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* As under `perf record --no-period`. */
+static bool hides_periods(const struct perf_event_attr *attr)
+{
+    return attr->freq && !(attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
+}
+
+uint64_t meaning_of_period(const struct perf_event_attr *attr, uint64_t parsed)
+{
+    if (!hides_periods(attr))
+        return parsed;
+    /* The kernel turns a clock's frequency into a fixed period. Other periods vary. */
+    return is_clock(attr) ? NS_PER_SECOND / MAX(attr->sample_freq, 1) : 1;
+}
+
 static const char *pmu_of(const Metadata *metadata, const struct perf_event_attr *attr)
 {
     uint32_t type = is_generic(attr) ? attr->config >> PMU_TYPE_SHIFT : attr->type;
@@ -84,6 +104,13 @@ static void describe_event(Profile *profile, const Metadata *metadata, guint ind
     event->name = profile_intern(profile, name);
 
     Role role = identify(profile, metadata, attr, &event->core_type);
+    if (role != ROLE_OTHER && hides_periods(attr) && !is_clock(attr)) {
+        profile_warn(profile,
+                     "%s is in no ratio, since its samples do not say how much each "
+                     "stands for; record without --no-period",
+                     event->name);
+        return;
+    }
     /* cycles:u and cycles:k add up, but cycles and cycles:pp would count everything twice. */
     unsigned *counted = &modes->of[event->core_type][role];
     if (role != ROLE_OTHER && !(*counted & modes_of(attr))) {
@@ -150,6 +177,7 @@ static void describe_method(Profile *profile, const Metadata *metadata)
 {
     ProfileInfo *info = &profile->info;
     unsigned hardware[PROFILE_MAX_CORE_TYPES] = {0}, sampled_modes = 0;
+    uint64_t sampled_fields = 0;
     info->method = METHOD_TIMER;
     for (guint i = 0; i < profile->events->len; i++) {
         const struct perf_event_attr *attr = &metadata_event(metadata, i)->attr;
@@ -159,6 +187,7 @@ static void describe_method(Profile *profile, const Metadata *metadata)
         if (event->samples == 0)
             continue;
         sampled_modes |= modes_of(attr);
+        sampled_fields |= attr->sample_type;
         if (event->role == ROLE_TIME)
             info->cpu_ns += event->total;
         if (is_hardware(attr) && ++hardware[event->core_type] > EVENTS_THAT_FIT)
@@ -171,6 +200,9 @@ static void describe_method(Profile *profile, const Metadata *metadata)
             profile_intern(profile, "perf recorded no hardware events, so there is no CPI");
     if (sampled_modes == 0)
         profile_warn(profile, "the recording has no samples");
+    else if (!(sampled_fields & PERF_SAMPLE_TIME))
+        profile_warn(profile, "the samples have no times, so there is no timeline and no CPU use; "
+                              "perf record -T adds them");
 }
 
 /* Reports then divide up the first event that has samples. */

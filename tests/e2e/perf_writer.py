@@ -74,7 +74,7 @@ def compressed(packed, kind=81, piece=1000):
 
 @dataclass
 class Event:
-    """An event, and the records that it writes. Every record has a task, a time and the id."""
+    """An event, and the records that it writes. Every record has a task and the id."""
     name: str = "cycles"
     config: int = 0
     id: int = 1
@@ -84,22 +84,27 @@ class Event:
     flags: int = 0
     branch_type: int = 0
     registers: int = 0
+    without: int = 0  # of TIME and PERIOD
 
     def attr(self, size):
-        fields = self.fields | IP | TID | TIME | PERIOD | IDENTIFIER
+        fields = (self.fields | IP | TID | TIME | PERIOD | IDENTIFIER) & ~self.without
         data = struct.pack("<II", self.type, size) + words(
             self.config, 1000, fields, self.read_format, self.flags | SAMPLE_ID_ALL, 0, 0, 0,
             self.branch_type, self.registers)
         # What lies beyond the 128 bytes of Linux 6.1 is not zero, so that misreading it shows.
         return data.ljust(128, b"\0").ljust(size, b"\x5a")[:size]
 
+    def word(self, field, value):
+        return b"" if field & self.without else words(value)
+
     def sample(self, time, ip, period=1000, pid=100, tid=None, mode=USER, address=b"", rest=b""):
-        task = struct.pack("<ii", pid, tid or pid)
-        return record(9, words(self.id, ip) + task + words(time) + address + words(period) + rest,
-                      mode)
+        task = struct.pack("<ii", pid, pid if tid is None else tid)
+        return record(9, words(self.id, ip) + task + self.word(TIME, time) + address +
+                      self.word(PERIOD, period) + rest, mode)
 
     def side_band(self, kind, time, body, pid=100, misc=0):
-        return record(kind, body + struct.pack("<ii", pid, pid) + words(time, self.id), misc)
+        trailer = struct.pack("<ii", pid, pid) + self.word(TIME, time) + words(self.id)
+        return record(kind, body + trailer, misc)
 
     def mmap(self, time, start, path, size=0x1000, offset=0, pid=100, mode=USER, identity=b""):
         file = bytes([len(identity), 0, 0, 0]) + identity.ljust(20, b"\0")

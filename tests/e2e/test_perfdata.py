@@ -202,6 +202,24 @@ class Events(Written):
         self.assertAlmostEqual(table["cpu_seconds"], 0.5, places=2)
         self.assertIn("throttl", warnings(table))
 
+    def test_a_frequency_is_not_taken_for_a_period(self):
+        form = {"flags": w.FREQ, "without": w.PERIOD}  # at 1,000 Hz
+        clock = Event("task-clock", 1, type=w.SOFTWARE, **form)
+        table = self.read(w.as_file([clock], clock.sample(5, A) * 200))
+        self.assertEqual(table["cpu_seconds"], 0.2)
+
+        events = [Event("cycles", 0, id=1, **form), Event("instructions", 1, id=2, **form)]
+        table = self.read(w.as_file(events, b"".join(event.sample(5, A) for event in events) * 200))
+        self.assertEqual([table["total"][key] for key in ("samples", "cycles", "cpi")], [200, None, None])
+        self.assertIn("--no-period", warnings(table))
+
+    def test_samples_without_times_have_no_wall_time(self):
+        clock = Event("task-clock", 1, type=w.SOFTWARE, without=w.TIME)
+        table = self.read(w.as_file([clock], clock.sample(0, A, 10**6) * 200), "thread")
+        self.assertEqual((table["cpu_seconds"], table["wall_seconds"]), (0.2, None))
+        self.assertIsNone(row(table, tid=100)["cpu_use"])
+        self.assertIn("no times", warnings(table))
+
 
 class Order(Written):
     def modules(self, *records):
@@ -225,6 +243,12 @@ class Order(Written):
     def test_the_idle_thread_has_a_name(self):
         table = self.read(w.as_file([CYCLES], CYCLES.sample(5, 2**63, pid=0, mode=w.KERNEL)), "thread")
         self.assertEqual(samples_by(table, "thread"), {"swapper": 1})
+
+    def test_threads_without_a_number_share_a_row_and_leave_the_idle_one_whole(self):
+        tasks = ((0, 0), (200, 0), (0, 0), (300, -1), (-1, -1))
+        data = b"".join(CYCLES.sample(5, 2**63, pid=pid, tid=tid, mode=w.KERNEL) for pid, tid in tasks)
+        table = self.read(w.as_file([CYCLES], data), "thread")
+        self.assertEqual([(r["tid"], r["samples"]) for r in table["rows"]], [(-1, 3), (None, 2)])
 
     def test_a_worker_listed_before_its_main_thread(self):
         e = CYCLES
@@ -322,6 +346,17 @@ class Symbols(Written):
         data = CYCLES.mmap(1, self.base, "/none/a", 0x10000) + CYCLES.sample(5, self.address["main"])
         table = self.read(w.as_file([CYCLES], data), "function", "--symfs", self.folder / "root")
         self.assertEqual(samples_by(table, "function"), {"main": 1})
+
+    def test_total_share_includes_callees_and_counts_recursion_once(self):
+        path = str(self.program())
+        work, main = self.address["part_work"] + 1, self.address["main"] + 1
+        event = Event(fields=w.CALLCHAIN)
+        data = event.mmap(1, self.base, path, 0x10000)
+        for chain, period in (((work, work, main, main), 500), ((work,), 300), ((main,), 200)):
+            data += event.sample(5, chain[0], period, rest=words(len(chain) + 1, w.CONTEXT_USER, *chain))
+        table = self.read(w.as_file([event], data), "function")
+        self.assertEqual([(r["function"], r["share"], r["total_share"]) for r in table["rows"]],
+                         [("part_work", 0.8, 0.8), ("main", 0.2, 0.7)])
 
     def test_fields_around_the_call_chain_are_skipped(self):
         path = str(self.program())
