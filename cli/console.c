@@ -3,6 +3,7 @@
 #include "profiler/perfdata/perfdata.h"
 #include "profiler/store/store.h"
 #include "profiler/text.h"
+#include "reports/calls.h"
 #include "reports/labels.h"
 #include "symbolize/error.h"
 
@@ -100,14 +101,19 @@ static bool spare_profile(const char *path, GError **error)
                 path);
 }
 
+static bool folder_is_writable(const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    return access(folder, W_OK) == 0;
+}
+
 /* Before the run, so that a mistyped path does not cost the user its result. */
 static bool check_writable(const char *path, GError **error)
 {
-    g_autofree char *folder = g_path_get_dirname(path);
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return fail(error, "cannot write %s: %s", path, g_strerror(EISDIR));
-    if (!*path || access(g_file_test(path, G_FILE_TEST_EXISTS) ? path : folder, W_OK) != 0)
-        return fail(error, "cannot write \"%s\": %s", path, g_strerror(*path ? errno : ENOENT));
+    if (access(path, W_OK) != 0 && (errno != ENOENT || !folder_is_writable(path)))
+        return fail(error, "cannot write %s: %s\ngive -o another place", path, g_strerror(errno));
     return spare_profile(path, error);
 }
 
@@ -128,7 +134,7 @@ FILE *output_stream(const Output *output)
     return output->stream;
 }
 
-/* Devices, pipes and links such as /dev/stdout must be written through, not replaced. */
+/* For what cannot be replaced: devices, pipes, links, and files in a folder that is not ours. */
 static bool write_through(const Output *output, GError **error)
 {
     FILE *file = fopen(output->path, "we");
@@ -147,10 +153,14 @@ bool output_commit(Output *output, GError **error)
         return true;
     if (!spare_profile(output->path, error)) /* the run may have saved one there since */
         return false;
-    struct stat file;
-    if (lstat(output->path, &file) == 0 && !S_ISREG(file.st_mode))
+    struct stat file = {.st_mode = DEFFILEMODE}; /* a report that was made private stays so */
+    if (lstat(output->path, &file) == 0 &&
+        (!S_ISREG(file.st_mode) || !folder_is_writable(output->path)))
         return write_through(output, error);
-    return g_file_set_contents(output->path, output->bytes, (gssize)output->size, error);
+    return g_file_set_contents_full(output->path, output->bytes, (gssize)output->size,
+                                    G_FILE_SET_CONTENTS_CONSISTENT |
+                                        G_FILE_SET_CONTENTS_ONLY_EXISTING,
+                                    (int)(file.st_mode & DEFFILEMODE), error);
 }
 
 void output_free(Output *output)
@@ -197,6 +207,7 @@ bool console_report(const Options *options, Profile *profile, Output *output, GE
 {
     g_autoptr(Analysis) analysis = analysis_new(profile, &options->filter);
     g_autoptr(Table) table = table_new(analysis, options->by);
+    calls_set_total_shares(table);
     table_sort(table, options->sort);
     if (!options->format->for_people)
         console_warnings(analysis);

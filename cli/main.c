@@ -44,7 +44,14 @@ static int run(const Command *command, char *const *words, GError **error)
 {
     g_autofree char *epilogue = command == &live_command ? list_commands() : NULL;
     g_autoptr(Options) options = options_parse(command, words, epilogue, error);
-    return options ? command->run(options, error) : EXIT_FAILURE;
+    if (!options)
+        return EXIT_FAILURE;
+    const char *first = options->arguments[0];
+    if (command == &live_command && find_command(first) != &live_command) {
+        fail_as(error, ERROR_USAGE, "the command goes before its options: ipcprof %s ...", first);
+        return EXIT_FAILURE;
+    }
+    return command->run(options, error);
 }
 
 static int report_error(const Command *command, const GError *error)
@@ -62,7 +69,6 @@ int main(int count, char **words)
 {
     /* Only the character set: a locale's decimal comma must not reach the reports. */
     setlocale(LC_CTYPE, "");
-    g_set_prgname("ipcprof");
     const char *first = count > 1 ? words[1] : NULL;
     if (g_strcmp0(first, "--version") == 0 || g_strcmp0(first, "-V") == 0) {
         puts("ipcprof " IPCPROF_VERSION);

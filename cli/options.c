@@ -89,13 +89,24 @@ static void add_entries(GOptionContext *context, const Command *command, OptionT
         g_option_context_add_main_entries(context, command->own_options, NULL);
 }
 
-static bool has_attached_value(const char *word)
+static const OptionSpec *find_letter(char letter)
 {
-    for (const OptionSpec *spec = specs; spec < specs + G_N_ELEMENTS(specs); spec++) {
-        if (word[0] == '-' && spec->letter && word[1] == spec->letter && spec->value)
-            return word[2] != '\0';
+    for (const OptionSpec *spec = specs; letter && spec < specs + G_N_ELEMENTS(specs); spec++) {
+        if (spec->letter == letter)
+            return spec;
     }
-    return false;
+    return NULL;
+}
+
+/* Where the value starts in a word such as "-F99" or "-gp123", or NULL. */
+static const char *attached_value(const char *word)
+{
+    const OptionSpec *spec;
+    for (const char *at = word + 1; *word == '-' && (spec = find_letter(*at)); at++) {
+        if (spec->value)
+            return at[1] ? at + 1 : NULL;
+    }
+    return NULL;
 }
 
 /* The words before "--", with "-F99" and "-F=99" split for GLib. Advances past the "--". */
@@ -103,23 +114,32 @@ static char **take_option_words(char *const **words)
 {
     g_autoptr(GStrvBuilder) own = g_strv_builder_new();
     for (; **words && strcmp(**words, "--") != 0; ++*words) {
-        const char *word = **words;
-        if (has_attached_value(word))
-            g_strv_builder_add_many(own, (char[]){'-', word[1], '\0'},
-                                    word + (word[2] == '=' ? 3 : 2), NULL);
-        else
-            g_strv_builder_add(own, word);
+        const char *word = **words, *value = attached_value(word);
+        g_autofree char *start = value ? g_strndup(word, value - word) : g_strdup(word);
+        g_strv_builder_add(own, start);
+        if (value)
+            g_strv_builder_add(own, value + (*value == '='));
     }
     *words += **words != NULL;
     return g_strv_builder_end(own);
 }
 
+/* GLib's usage line has an ellipsis, which a locale without UTF-8 would show as "?". */
+static void print_help(const char *text)
+{
+    g_autoptr(GString) help = g_string_new(text);
+    g_string_replace(help, "…", "...", 0);
+    fputs(help->str, stdout);
+}
+
 static bool read_words(Options *options, const Command *command, char *const *words,
                        const char *epilogue, GError **error)
 {
-    g_autofree char *usage =
-        g_strconcat(command->name, *command->name ? " " : "", command->arguments, NULL);
-    g_autoptr(GOptionContext) context = g_option_context_new(usage);
+    /* The usage line has the options right after this name. */
+    g_autofree char *name = g_strconcat("ipcprof", *command->name ? " " : "", command->name, NULL);
+    g_set_prgname(name);
+    g_set_print_handler(print_help);
+    g_autoptr(GOptionContext) context = g_option_context_new(command->arguments);
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, epilogue);
     add_entries(context, command, options->texts);
@@ -260,6 +280,11 @@ static bool read_recording_options(Options *options, GError **error)
     return valid;
 }
 
+static bool check_file(const char *option, const char *path, GError **error)
+{
+    return !path || *path || fail_as(error, ERROR_USAGE, "%s needs a file's name", option);
+}
+
 Options *options_parse(const Command *command, char *const *words, const char *epilogue,
                        GError **error)
 {
@@ -267,7 +292,9 @@ Options *options_parse(const Command *command, char *const *words, const char *e
     options->texts = g_new0(OptionTexts, 1);
     bool valid = read_words(options, command, words, epilogue, error) &&
                  read_recording_options(options, error) && read_report_options(options, error) &&
-                 read_time_range(options, error) && read_folders(options, error);
+                 read_time_range(options, error) && read_folders(options, error) &&
+                 check_file("--output", options->output, error) &&
+                 check_file("--save", options->recording.save_path, error);
     return valid ? g_steal_pointer(&options) : NULL;
 }
 

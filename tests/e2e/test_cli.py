@@ -9,7 +9,8 @@ import shutil
 import signal
 import subprocess
 
-from harness import IPCPROF, SCRATCH, TestCase, build, ipcprof, profile, report, row, wait_for
+from harness import (IPCPROF, SCRATCH, TestCase, as_nobody, build, ipcprof, needs_root, profile, report,
+                     row, wait_for)
 
 TIMER = ("--method", "timer")
 
@@ -41,6 +42,9 @@ class Usage(TestCase):
             ("-p", "2147483646", "2147483647"): "with commas",
             ("-t", "name"): "name is not a thread id",
             ("./program",): "put -- before it",
+            ("--top", "3", "report"): "goes before its options",
+            ("record", "-o", "", "--", "true"): "needs a file's name",
+            ("-gF0", "--", "true"): '--frequency needs a whole number from 1 to 100000, not "0"',
             ("-p", "1", "--", "true"): "only one of",
             ("-d", "soon", "--", "true"): '"soon"',
             ("-d", "-1", "--", "true"): "--duration",
@@ -70,7 +74,8 @@ class Usage(TestCase):
         overview = ipcprof("--help").stdout
         for command in "record report view annotate diff demo doctor".split():
             self.assertIn(f"\n  {command} ", overview)
-            self.assertIn("ipcprof [OPTION", ipcprof(command, "--help").stdout)
+            usage = ipcprof(command, "--help", env={**os.environ, "LC_ALL": "C"}).stdout
+            self.assertIn(f"ipcprof {command} [OPTION...]", usage)
 
     def test_no_such_process(self):
         self.assertIn("2147483647: no such process", ipcprof("-p", 2**31 - 1, status=1).stderr)
@@ -228,9 +233,24 @@ class Reports(TestCase):
         self.assertEqual((self.folder / "out").read_text(), expected)
         self.assertEqual(ipcprof("report", self.saved, "-o", "/dev/stdout").stdout, expected)
         for path, cause in (("/dev/full", "No space"), (self.folder, "Is a directory"),
+                            (self.folder / "out/below", "Not a directory"),
                             (self.folder / "a/b", "No such file"), (self.saved, "holds a profile")):
             self.assertIn(cause, ipcprof("report", self.saved, "-o", path, status=1).stderr)
         with open("/dev/full", "w") as full:
             done = ipcprof("report", self.saved, status=1, capture_output=False, stdout=full,
                            stderr=subprocess.PIPE)
         self.assertIn("No space", done.stderr)
+
+    def test_a_private_report_stays_private(self):
+        path = self.folder / "out"
+        path.touch(0o600)
+        ipcprof("report", self.saved, "-o", path, umask=0o022)
+        self.assertEqual(path.stat().st_mode & 0o777, 0o600)
+
+    @needs_root
+    def test_a_report_goes_to_a_writable_file_in_a_folder_that_is_not(self):
+        path = self.folder / "out"
+        path.touch()
+        path.chmod(0o666)
+        as_nobody("report", "-", "-o", path, input=self.saved.read_bytes(), text=False)
+        self.assertIn("two_phases", path.read_text())
