@@ -87,6 +87,16 @@ static inline uint64_t cursor_varint(Cursor *cursor)
     return 0;
 }
 
+/* A signed LEB128 number. */
+static inline int64_t cursor_signed_varint(Cursor *cursor)
+{
+    size_t before = cursor->left;
+    uint64_t value = cursor_varint(cursor);
+    size_t bits = 7 * (before - cursor->left);
+    bool negative = bits > 0 && bits < 64 && value >> (bits - 1);
+    return (int64_t)(negative ? value | UINT64_MAX << bits : value);
+}
+
 /* A NUL-terminated string, or "" if the terminator is missing. */
 static inline const char *cursor_string(Cursor *cursor)
 {

@@ -54,7 +54,8 @@ static void attach_shared(DebugInfo *info, const ElfFile *file)
     if (info->shared)
         dwarf_setalt(info->image->dwarf, info->shared->dwarf);
     else
-        info->shared_missing = elf_file_section(file, ".gnu_debugaltlink");
+        info->shared_missing =
+            elf_file_section(file, ".gnu_debugaltlink") || elf_file_section(file, ".debug_sup");
 }
 
 DebugInfo *debug_info_load(const ElfFile *file, const FileSearch *search, const char *binary_path,
@@ -98,7 +99,11 @@ static void index_unit(DebugInfo *info, Unit *unit)
     bool joined =
         unit->split && split_unit_open(&unit->root, info->search, info->binary_path, &full);
     unit->incomplete = unit->split && !joined;
-    unit->index = dwarf_unit_new(&unit->root, joined ? &full : &unit->root, info->strings);
+    LineSections sections = {.line = dwarf_image_section(info->image, ".debug_line"),
+                             .line_str = dwarf_image_section(info->image, ".debug_line_str"),
+                             .str = dwarf_image_section(info->image, ".debug_str")};
+    unit->index =
+        dwarf_unit_new(&unit->root, joined ? &full : &unit->root, &sections, info->strings);
 }
 
 bool debug_info_spans(DebugInfo *info, const Range *function, GArray *spans)

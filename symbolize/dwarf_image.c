@@ -109,6 +109,17 @@ DwarfImage *dwarf_image_load(const ElfFile *file, const char *suffix, GError **e
     return NULL;
 }
 
+Cursor dwarf_image_section(const DwarfImage *image, const char *name)
+{
+    const Headers *headers = (const Headers *)image->bytes;
+    for (size_t i = 2; i < headers->file.e_shnum; i++) {
+        const Elf64_Shdr *section = &headers->sections[i];
+        if (strcmp(headers->names[section->sh_name / MAX_NAME_BYTES], name) == 0)
+            return cursor_over(image->bytes + section->sh_offset, section->sh_size);
+    }
+    return cursor_over(NULL, 0);
+}
+
 void dwarf_image_free(DwarfImage *image)
 {
     if (!image)

@@ -25,3 +25,6 @@ bool elf_file_has_dwarf(const ElfFile *file);
 DwarfImage *dwarf_image_load(const ElfFile *file, const char *suffix, GError **error);
 void dwarf_image_free(DwarfImage *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfImage, dwarf_image_free)
+
+/* Empty if the image has no such section. */
+Cursor dwarf_image_section(const DwarfImage *image, const char *name);

@@ -11,12 +11,8 @@
 struct DwarfUnit {
     Dwarf_Die tree;
     GArray *functions; /* Range, with the entry's place in memory as `pointer` */
-    Dwarf_Lines *lines;
-    Dwarf_Files *files;
-    size_t line_count;
-    const char *folder; /* where it was compiled; may be NULL */
-    GHashTable *paths;  /* as libdw gives them -> as we do */
-    GHashTable *names;  /* as in DWARF -> demangled */
+    LineTable *lines;
+    GHashTable *names; /* as in DWARF -> demangled */
     GStringChunk *strings;
 };
 
@@ -38,7 +34,7 @@ void dwarf_add_ranges(Dwarf_Die *die, GArray *ranges, Range value)
 {
     Dwarf_Addr base;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &value.start, &value.end)) > 0;)
-        if (value.start > 1) /* where linkers point the code that they have discarded */
+        if (!is_discarded(value.start))
             ranges_add(ranges, value);
 }
 
@@ -46,7 +42,7 @@ static bool may_hold_functions(Dwarf_Die *die, int tag)
 {
     return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_class_type ||
            tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
-           tag == DW_TAG_lexical_block ||
+           tag == DW_TAG_enumeration_type || tag == DW_TAG_lexical_block ||
            (tag == DW_TAG_subprogram && !dwarf_hasattr(die, DW_AT_declaration));
 }
 
@@ -65,18 +61,28 @@ static void index_functions(DwarfUnit *unit, Dwarf_Die *parent, unsigned depth)
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-DwarfUnit *dwarf_unit_new(Dwarf_Die *root, Dwarf_Die *tree, GStringChunk *strings)
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(die, name, &attribute));
+}
+
+static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t if_missing)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : if_missing;
+}
+
+DwarfUnit *dwarf_unit_new(Dwarf_Die *root, Dwarf_Die *tree, const LineSections *sections,
+                          GStringChunk *strings)
 {
     DwarfUnit *unit = g_new0(DwarfUnit, 1);
-    Dwarf_Attribute attribute;
     unit->tree = *tree;
     unit->strings = strings;
-    unit->folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute));
-    unit->paths = g_hash_table_new(NULL, NULL);
     unit->names = g_hash_table_new(NULL, NULL);
-    if (dwarf_getsrclines(root, &unit->lines, &unit->line_count) != 0 ||
-        dwarf_getsrcfiles(root, &unit->files, NULL) != 0)
-        unit->line_count = 0;
+    unit->lines = line_table_read(sections, number_of(root, DW_AT_stmt_list, UINT64_MAX),
+                                  string_of(root, DW_AT_comp_dir), strings);
     unit->functions = ranges_new();
     index_functions(unit, tree, 0);
     ranges_seal(unit->functions, NULL);
@@ -86,36 +92,15 @@ DwarfUnit *dwarf_unit_new(Dwarf_Die *root, Dwarf_Die *tree, GStringChunk *string
 void dwarf_unit_free(DwarfUnit *unit)
 {
     g_array_unref(unit->functions);
-    g_hash_table_unref(unit->paths);
+    line_table_free(unit->lines);
     g_hash_table_unref(unit->names);
     g_free(unit);
 }
 
-/* Without "." and "..", so that a header reached in two ways is one file. Relative stays so. */
-static char *full_path(const char *folder, const char *path)
+/* Into the file of `dwz --dwarf-5`. libdw would follow such a reference within this file. */
+static bool is_supplementary(const Dwarf_Attribute *reference)
 {
-    bool whole =
-        *path == '/' || !folder || (g_str_has_prefix(path, folder) && path[strlen(folder)] == '/');
-    g_autofree char *joined = g_build_filename(whole ? "" : folder, path, NULL);
-    g_autofree char *absolute = g_canonicalize_filename(joined, "/");
-    return g_strdup(absolute + (*joined != '/'));
-}
-
-static const char *path_of(DwarfUnit *unit, const char *recorded)
-{
-    const char *path = g_hash_table_lookup(unit->paths, recorded);
-    if (path || !recorded)
-        return path;
-    g_autofree char *full = full_path(unit->folder, recorded);
-    path = g_string_chunk_insert_const(unit->strings, full);
-    g_hash_table_insert(unit->paths, (void *)recorded, (void *)path);
-    return path;
-}
-
-static const char *string_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr(die, name, &attribute));
+    return reference->form == DW_FORM_ref_sup4 || reference->form == DW_FORM_ref_sup8;
 }
 
 /* Not by dwarf_attr_integrate(), which may open a split unit's file on its own. */
@@ -131,7 +116,7 @@ static const char *recorded_name(Dwarf_Die die)
         Dwarf_Attribute origin;
         if ((!dwarf_attr(&die, DW_AT_abstract_origin, &origin) &&
              !dwarf_attr(&die, DW_AT_specification, &origin)) ||
-            !dwarf_formref_die(&origin, &die))
+            is_supplementary(&origin) || !dwarf_formref_die(&origin, &die))
             break;
     }
     return plain;
@@ -154,7 +139,7 @@ static const SourceFrame *new_frame(Walk *walk, uint32_t scope_index, const char
 {
     const Scope *scope = &g_array_index(walk->scopes, Scope, scope_index);
     SourceFrame *frame = g_new(SourceFrame, 1);
-    *frame = (SourceFrame){scope->function, path_of(walk->unit, file), line, scope->caller};
+    *frame = (SourceFrame){scope->function, file, line, scope->caller};
     g_ptr_array_add(walk->frames, frame);
     return frame;
 }
@@ -172,13 +157,10 @@ static void claim_code(Walk *walk, Dwarf_Die *die, uint32_t scope)
 
 static uint32_t add_call(Walk *walk, Dwarf_Die *call, uint32_t parent)
 {
-    Dwarf_Attribute attribute;
-    Dwarf_Word file_index, line = 0;
-    const char *file = NULL;
-    if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file_index) == 0)
-        file = dwarf_filesrc(walk->unit->files, file_index, NULL, NULL);
-    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line);
-    Scope scope = {name_of(walk->unit, call), new_frame(walk, parent, file, (uint32_t)line)};
+    const char *file =
+        line_table_path(walk->unit->lines, number_of(call, DW_AT_call_file, UINT64_MAX));
+    uint32_t line = (uint32_t)number_of(call, DW_AT_call_line, 0);
+    Scope scope = {name_of(walk->unit, call), new_frame(walk, parent, file, line)};
     g_array_append_val(walk->scopes, scope);
     return walk->scopes->len - 1;
 }
@@ -213,65 +195,22 @@ static void find_scopes(Walk *walk)
     find_calls(walk, &die, 0, 0);
 }
 
-static uint64_t row_address(const DwarfUnit *unit, size_t index)
-{
-    Dwarf_Addr address = UINT64_MAX;
-    if (index < unit->line_count)
-        dwarf_lineaddr(dwarf_onesrcline(unit->lines, index), &address);
-    return address;
-}
-
-static size_t first_row_after(const DwarfUnit *unit, uint64_t address)
-{
-    size_t low = 0, high = unit->line_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (row_address(unit, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* What a span stands for. */
-typedef struct {
-    const char *file; /* NULL between the line table's sequences */
-    int line;
-    uint32_t scope;
-} Place;
-
-static Place place_of_row(const DwarfUnit *unit, size_t index)
-{
-    Place place = {0};
-    Dwarf_Line *row = dwarf_onesrcline(unit->lines, index);
-    bool ended;
-    if (row && dwarf_lineendsequence(row, &ended) == 0 && !ended) {
-        place.file = dwarf_linesrc(row, NULL, NULL);
-        dwarf_lineno(row, &place.line);
-    }
-    return place;
-}
-
-/* Of several rows at one address the last counts, as the others cover no code. */
 static void add_spans(Walk *walk, GArray *spans)
 {
-    const DwarfUnit *unit = walk->unit;
-    size_t next_row = first_row_after(unit, walk->function->start);
-    uint64_t next_address = row_address(unit, next_row);
-    Place place = next_row ? place_of_row(unit, next_row - 1) : (Place){0};
-    Place last = {.scope = UINT32_MAX};
+    SourceLine place = {0}, last = {0};
+    uint32_t last_scope = UINT32_MAX;
     for (uint64_t address = walk->function->start; address < walk->function->end; address++) {
-        for (; next_address <= address; next_address = row_address(unit, ++next_row))
-            place = place_of_row(unit, next_row);
-        place.scope = walk->scope_at[address - walk->function->start];
-        if (place.file == last.file && place.line == last.line && place.scope == last.scope)
+        if (address >= place.end)
+            place = line_table_find(walk->unit->lines, address);
+        uint32_t scope = walk->scope_at[address - walk->function->start];
+        if (place.file == last.file && place.line == last.line && scope == last_scope)
             continue;
         LineSpan span = {.offset = address};
         if (place.file)
-            span.frame = new_frame(walk, place.scope, place.file, (uint32_t)place.line);
+            span.frame = new_frame(walk, scope, place.file, place.line);
         g_array_append_val(spans, span);
         last = place;
+        last_scope = scope;
     }
 }
 
@@ -279,7 +218,7 @@ void dwarf_unit_spans(DwarfUnit *unit, const Range *function, GArray *spans, GPt
 {
     g_autoptr(GArray) scopes = g_array_new(FALSE, FALSE, sizeof(Scope));
     g_autofree uint32_t *scope_at = g_try_new0(uint32_t, function->end - function->start);
-    if (!scope_at || unit->line_count == 0)
+    if (!scope_at)
         return;
     Walk walk = {unit, function, scopes, scope_at, frames};
     find_scopes(&walk);

@@ -1,6 +1,7 @@
 /* One compilation unit's lines and inlined calls, by link-time address. */
 #pragma once
 
+#include "symbolize/line_table.h"
 #include "symbolize/module.h"
 #include "symbolize/ranges.h"
 
@@ -9,10 +10,11 @@
 typedef struct DwarfUnit DwarfUnit;
 
 /*
- * Indexes a unit. `root` holds its line table and `tree` its functions; they differ only in split
- * DWARF. Names and paths are kept in `strings`.
+ * Indexes a unit. `root` leads to its line table and `tree` its functions; they differ only in
+ * split DWARF. Names and paths are kept in `strings`.
  */
-DwarfUnit *dwarf_unit_new(Dwarf_Die *root, Dwarf_Die *tree, GStringChunk *strings);
+DwarfUnit *dwarf_unit_new(Dwarf_Die *root, Dwarf_Die *tree, const LineSections *sections,
+                          GStringChunk *strings);
 void dwarf_unit_free(DwarfUnit *unit);
 
 /*

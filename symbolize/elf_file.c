@@ -206,8 +206,9 @@ const ElfSection *elf_file_section_at(const ElfFile *file, uint64_t index)
 
 const ElfSection *elf_file_section(const ElfFile *file, const char *name)
 {
-    for (guint i = 0; i < file->sections->len; i++) {
-        const ElfSection *section = elf_file_section_at(file, i);
+    /* From the end: in a .dwo file, gcc puts each type before the unit, under the same name. */
+    for (guint i = file->sections->len; i > 0; i--) {
+        const ElfSection *section = elf_file_section_at(file, i - 1);
         if (section && strcmp(section->name, name) == 0)
             return section;
     }

@@ -29,6 +29,11 @@ static const struct {
     {PLAIN("") "gcc -O2 -gdwarf-5 -gsplit-dwarf $LAYERS -o program", NULL},
     {PLAIN("") "gcc -O2 -gdwarf-4 -gsplit-dwarf $LAYERS -o program", NULL},
     {PLAIN("") "mkdir old; cd old; gcc -O2 -g -gsplit-dwarf $LAYERS -o program; mv * ..", NULL},
+    {PLAIN("") "gcc -O2 -g -gsplit-dwarf -fdebug-types-section "
+               "-fno-eliminate-unused-debug-types $LAYERS -o program",
+     NULL},
+    {PLAIN("") "gcc -O2 -gdwarf-2 $LAYERS -o program", NULL},
+    {PLAIN("") "gcc -O2 -g -gdwarf64 -gno-as-loc-support $LAYERS -o program", NULL},
     {"clang -O2 -gdwarf-4 $LAYERS -o plain; clang -O2 -g -gsplit-dwarf -c $LAYERS; "
      "clang layers.o layers_second.o -o program",
      "command -v clang"},
@@ -111,6 +116,49 @@ START_TEST(lines_agree_with_addr2line)
 }
 END_TEST
 
+static const char *const linkers[] = {"bfd", "gold", "lld"};
+
+/* Its rows count from address 0, and so reach into the code of a PIE. addr2line is misled too. */
+START_TEST(a_discarded_function_leaves_no_lines)
+{
+    g_autofree char *needs = g_strconcat("command -v ld.", linkers[_i], NULL);
+    if (skipped_unless(needs))
+        return;
+    shell(
+        "(echo 'volatile int sink; void unused(void) {'; seq -f 'sink = %%g;' 1500; echo '}') "
+        "> unused.h; gcc -O2 -g -fPIE -ffunction-sections -include unused.h "
+        "-c $SOURCES/layers.c; gcc -O2 -g -fPIE -c $SOURCES/layers_second.c; "
+        "gcc -pie -fuse-ld=%s *.o -o plain; gcc -pie -fuse-ld=%s -Wl,--gc-sections *.o -o program;"
+        "! nm program | grep unused",
+        linkers[_i], linkers[_i]);
+    g_autoptr(Module) module = open_built("program");
+    Symbol symbol = symbol_by_binutils("program", "first_unit");
+    ck_assert_uint_lt(symbol.address, symbol_by_binutils("plain", "unused").size);
+    g_autofree char *ours = describe_bytes(module, symbol);
+    g_autofree char *theirs =
+        describe_by_addr2line("plain", symbol_by_binutils("plain", "first_unit"));
+    assert_same_lines(ours, theirs);
+}
+END_TEST
+
+/* The section that is listed first lies second, and the other ends with a row that has no code. */
+START_TEST(a_sequence_of_rows_ends_at_its_end)
+{
+    ck_assert(g_file_set_contents(
+        "code.s",
+        ".file 1 \"/code.c\"\n"
+        ".section .text.sorted.2, \"ax\"; .loc 1 20\n"
+        ".type second, %function; second: nop; .size second, . - second\n"
+        ".section .text.sorted.1, \"ax\"; .loc 1 10; first: nop; .loc 1 11 view 0\n",
+        -1, NULL));
+    shell("gcc -g -shared -nostdlib code.s -o program");
+    g_autoptr(Module) module = open_built("program");
+    Symbol symbol = symbol_by_binutils("program", "second");
+    g_autoptr(GArray) spans = module_line_spans(module, symbol.offset, symbol.size);
+    ck_assert_uint_eq(frame_at(spans, symbol.offset)->line, 20);
+}
+END_TEST
+
 START_TEST(a_cold_part_has_its_own_name_and_lines)
 {
     shell(PLAIN("-freorder-blocks-and-partition") SAME);
@@ -178,6 +226,7 @@ static const struct {
     {PLAIN("-gsplit-dwarf") SAME "; for f in *.dwo; do rm $f; mkfifo $f; done", ".dwo", true},
     {PLAIN("-gsplit-dwarf") SAME "; gcc -O1 -g -gsplit-dwarf $LAYERS -o plain; cp program plain",
      ".dwo", true},
+    {PLAIN("") SAME "; cp plain twin; dwz --dwarf-5 -m shared.debug program twin", "dwz", true},
     {PLAIN("") "yes | head -c 999 > junk; objcopy --update-section .debug_info=junk plain program",
      "corrupt", false},
 };
@@ -226,6 +275,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, scratch_folder_enter, scratch_folder_leave);
     tcase_add_loop_test(tests, lines_agree_with_addr2line, 0, G_N_ELEMENTS(variants));
+    tcase_add_loop_test(tests, a_discarded_function_leaves_no_lines, 0, G_N_ELEMENTS(linkers));
+    tcase_add_test(tests, a_sequence_of_rows_ends_at_its_end);
     tcase_add_test(tests, a_cold_part_has_its_own_name_and_lines);
     tcase_add_test(tests, link_time_optimized_lines_agree_with_gdb);
     tcase_add_test(tests, inlined_templates_are_demangled);
