@@ -115,7 +115,8 @@ static char *find_symbol(const SymbolTable *symbols, uint64_t address, Range *ex
 
 static char *find_stub(ElfModule *module, uint64_t address, Range *extent)
 {
-    const ElfSection *section = plt_section_at(module->file, address);
+    g_autoptr(GArray) sections = plt_sections(module->file);
+    const Range *section = ranges_find(sections, address);
     if (!section)
         return NULL;
     if (!module->stubs) {
@@ -127,8 +128,7 @@ static char *find_stub(ElfModule *module, uint64_t address, Range *extent)
         *extent = *stub;
         return g_strdup(stub->name);
     }
-    *extent = (Range){.start = section->header.sh_addr,
-                      .end = section->header.sh_addr + section->header.sh_size};
+    *extent = *section;
     ranges_clip(module->stubs, address, extent);
     return g_strdup(section->name);
 }
@@ -272,8 +272,8 @@ static void add_line_spans(Module *base, uint64_t offset, uint64_t size, GArray 
     Range function = {address, address + size, .name = name};
     if (!debug_info_spans(module->dwarf, &function, spans) && first_time(module, WARNED_INCOMPLETE))
         module_warn(base,
-                    "a .dwo or dwz file of %s is missing or out of date, so inlined functions "
-                    "are not named",
+                    "a .dwo or dwz file of %s is missing, out of date or in a form that is not "
+                    "read, so inlined functions are not named",
                     module->file->path);
     for (guint i = 0; i < spans->len; i++)
         g_array_index(spans, LineSpan, i).offset += offset - address;

@@ -1,6 +1,7 @@
 #include "symbolize/frame_table.h"
 
 #include "symbolize/compressed.h"
+#include "symbolize/plt.h"
 
 #include <dwarf.h>
 
@@ -179,6 +180,7 @@ FrameTable *frame_table_read(const ElfFile *file)
     index_entries(table, 0, cursor_over_bytes(table->bytes).left, file->word_size);
     append_debug_frame(table, file);
     ranges_seal(table->entries, NULL);
+    table->stubs = plt_sections(file);
     if (file->entry && !ranges_find(table->entries, file->entry)) {
         table->start_up = (Range){.start = file->entry, .end = file->entry + MAX_START_UP_BYTES};
         ranges_clip(table->entries, file->entry, &table->start_up);
@@ -190,5 +192,6 @@ void frame_table_free(FrameTable *table)
 {
     g_bytes_unref(table->bytes);
     g_array_unref(table->entries);
+    g_array_unref(table->stubs);
     g_free(table);
 }

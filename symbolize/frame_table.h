@@ -12,6 +12,7 @@ typedef struct {
     uint64_t address; /* its link-time address */
     GArray *entries;  /* sealed Ranges of code; `number` is the offset of the entry in `bytes` */
     Range start_up;   /* the code at the entry point, if it has no entry, as in the loader */
+    GArray *stubs;    /* sealed Ranges of call stubs, for which many linkers write no entries */
 } FrameTable;
 
 /* Never NULL. What cannot be parsed is left out. */

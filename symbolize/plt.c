@@ -66,14 +66,18 @@ static bool holds_stubs(const ElfSection *section)
            (g_str_has_prefix(section->name, ".plt") || strcmp(section->name, ".iplt") == 0);
 }
 
-const ElfSection *plt_section_at(const ElfFile *file, uint64_t address)
+GArray *plt_sections(const ElfFile *file)
 {
+    GArray *sections = ranges_new();
     for (guint i = 0; i < file->sections->len; i++) {
         const ElfSection *section = elf_file_section_at(file, i);
-        if (holds_stubs(section) && address - section->header.sh_addr < section->header.sh_size)
-            return section;
+        if (holds_stubs(section))
+            ranges_add(sections, (Range){.start = section->header.sh_addr,
+                                         .end = section->header.sh_addr + section->header.sh_size,
+                                         .name = section->name});
     }
-    return NULL;
+    ranges_seal(sections, NULL);
+    return sections;
 }
 
 static const char *relocation_target(const ElfFile *file, const Elf64_Rela *relocation,

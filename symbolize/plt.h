@@ -3,8 +3,8 @@
 
 #include "symbolize/symbol_table.h"
 
-/* The section of stubs that holds a link-time address, or NULL. */
-const ElfSection *plt_section_at(const ElfFile *file, uint64_t address);
+/* Sealed Ranges of the sections that hold stubs, with their names, which belong to `file`. */
+GArray *plt_sections(const ElfFile *file);
 
 /*
  * Sealed Ranges with names such as "memcpy@plt", which are kept in `names`. `symbols` names the

@@ -19,8 +19,7 @@ static uint64_t dynamic_address(const ElfFile *file, const Elf64_Dyn *entry)
     return entry->d_un.d_ptr - (elf_file_segment_at(file, entry->d_un.d_ptr) ? 0 : file->load_bias);
 }
 
-/* Without section headers. The loader's list gives no size, but says where the next table starts.
- */
+/* Without section headers. The loader's list gives no size, but has the next table's start. */
 static SymbolSection read_by_segment(const ElfFile *file)
 {
     SymbolSection symbols = {.word_size = file->word_size};

@@ -39,7 +39,7 @@ typedef struct {
     Module *module;
     uint64_t offset;
     UnwindRule *rule; /* NULL if there is none */
-    bool ends_signal, starts_process;
+    bool ends_signal, starts_process, is_stub;
 } Place;
 
 struct Unwinder {
@@ -116,6 +116,7 @@ static const Place *find_place(Walk *walk, uint64_t address)
         return &without_rules;
     key.rule = unwind_rule_find(walk->unwinder->engine, table, link_address);
     key.ends_signal = ends_signal(key.module, key.offset);
+    key.is_stub = ranges_find(table->stubs, link_address);
     key.starts_process =
         table->start_up.start <= link_address && link_address < table->start_up.end;
     Place *place = g_memdup2(&key, sizeof key);
@@ -131,6 +132,23 @@ static Step step_out_of_signal(Walk *walk)
             return STEP_FAILED;
         registers_set(&walk->registers, SAVED_REGISTER(i), value);
     }
+    return STEP_TAKEN;
+}
+
+/* A stub has no frame: the return address is still where the call has left it. */
+static Step step_out_of_stub(Walk *walk)
+{
+    Registers *registers = &walk->registers;
+    uint64_t return_address = registers->value[ARM64_LR];
+    if (ARCH_HOST == ARCH_X86_64) {
+        if (!stack_read(&walk->stack, registers->value[HOST_SP], &return_address))
+            return STEP_FAILED;
+        registers->value[HOST_SP] += WORD;
+    } else if (!registers_have(registers, ARM64_LR)) {
+        return STEP_FAILED;
+    }
+    registers->present &= ~(UINT64_C(1) << ARM64_LR);
+    registers_set(registers, HOST_IP, return_address);
     return STEP_TAKEN;
 }
 
@@ -162,6 +180,8 @@ static Step step(Walk *walk, const Place *place)
         return STEP_OUTERMOST;
     if (place->ends_signal)
         return knows_sp ? step_out_of_signal(walk) : STEP_FAILED;
+    if (place->is_stub && !place->rule)
+        return step_out_of_stub(walk);
     if (!place->rule || !knows_sp) {
         Step outcome = step_by_record(walk);
         walk->by_record = true;

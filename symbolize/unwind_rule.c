@@ -95,8 +95,7 @@ static int access_memory(G_GNUC_UNUSED unw_addr_space_t space, unw_word_t addres
         read_section(view->table, address, word))
         return 0;
     view->missed = address;
-    /* The one entry starts below every address and lies at the base. Personalities are not needed.
-     */
+    /* The one entry starts below every address and lies at the base. No personality is read. */
     *word = address == TABLE_ADDRESS ? (uint32_t)INT32_MIN : 0;
     return view->stack ? -UNW_EINVAL : 0;
 }
