@@ -27,6 +27,7 @@ static GPtrArray *take_unnamed_sites(Profile *profile, bool kernel)
             continue;
         /* A JIT map may name the address later. */
         site->name_sought = site->image->kind != IMAGE_JIT;
+        module_look_again(site->image->module);
         g_ptr_array_add(sites, site);
     }
     return sites;
@@ -76,7 +77,15 @@ static void copy_code(Profile *profile, Function *function)
     function_set_code(function, code);
 }
 
-static GPtrArray *modules_that_matter(Profile *profile)
+static void update_warnings(Profile *profile, Module *module, bool matters)
+{
+    for (char *text; (text = module_take_withdrawn_warning(module)); g_free(text))
+        g_ptr_array_remove(profile->warnings, (gpointer)profile_intern_message(profile, text));
+    for (char *text; matters && (text = module_take_warning(module)); g_free(text))
+        profile_warn(profile, "%s", text);
+}
+
+static void collect_warnings(Profile *profile)
 {
     PROFILE_LOCK(profile);
     g_autofree uint64_t *samples = g_new0(uint64_t, profile->images->len);
@@ -84,23 +93,10 @@ static GPtrArray *modules_that_matter(Profile *profile)
         samples[profile_site_at(profile, i)->image->index] += profile_site_at(profile, i)->samples;
 
     double least = WARNING_SHARE * (double)total_samples(profile);
-    GPtrArray *modules = g_ptr_array_new();
     for (guint i = 0; i < profile->images->len; i++) {
         const Image *image = profile->images->pdata[i];
-        if (image->module && samples[i] > 1 && (double)samples[i] >= least)
-            g_ptr_array_add(modules, image->module);
-    }
-    return modules;
-}
-
-static void collect_warnings(Profile *profile)
-{
-    g_autoptr(GPtrArray) modules = modules_that_matter(profile);
-    for (guint i = 0; i < modules->len; i++) {
-        for (char *warning; (warning = module_take_warning(modules->pdata[i])); g_free(warning)) {
-            PROFILE_LOCK(profile);
-            profile_warn(profile, "%s", warning);
-        }
+        if (image->module)
+            update_warnings(profile, image->module, samples[i] > 1 && (double)samples[i] >= least);
     }
 }
 

@@ -8,8 +8,6 @@
 
 #define MAX_MAP_BYTES (INT64_C(512) << 20)
 #define CHUNK_BYTES 65536
-/* Every unnamed address asks for the map again, so a missing one is sought only this often. */
-#define RETRY_MICROSECONDS 10000
 #define START_TIME_FIELD 19 /* of /proc/PID/stat, counted from the one after the name */
 #define CLOCK_SLACK_SECONDS 2
 
@@ -20,10 +18,9 @@ typedef struct {
     char *path;
     time_t started; /* when the process did; 0 if unknown */
     int fd;
-    int64_t next_try;
     off_t parsed;
     JitMap *map;
-    bool warned;
+    char *complaint; /* the warning that stands, or NULL */
 } JitModule;
 
 static time_t start_time(pid_t pid)
@@ -41,14 +38,22 @@ static time_t start_time(pid_t pid)
 
 static void warn_once(JitModule *module, const char *problem)
 {
-    if (!module->warned)
-        module_warn(&module->base, "generated code has no names while %s %s", module->path,
-                    problem);
-    module->warned = true;
+    if (module->complaint)
+        return;
+    module->complaint =
+        g_strdup_printf("generated code has no names while %s %s", module->path, problem);
+    module_warn(&module->base, "%s", module->complaint);
 }
 
-/* Anyone can put a file or a link into /tmp, and process ids come round again. NULL if it is fine.
- */
+static void withdraw_complaint(JitModule *module)
+{
+    g_autofree char *unseen = module_take_warning(&module->base);
+    if (module->complaint && !unseen)
+        g_async_queue_push(module->base.withdrawn, g_steal_pointer(&module->complaint));
+    g_clear_pointer(&module->complaint, g_free);
+}
+
+/* NULL if it is fine. Anyone can put a file or a link into /tmp, and process ids are reused. */
 static const char *objection(const JitModule *module, int fd)
 {
     struct stat file, entry;
@@ -69,9 +74,9 @@ static const char *objection(const JitModule *module, int fd)
 
 static void open_map(JitModule *module)
 {
-    if (g_get_monotonic_time() < module->next_try)
+    /* Every unnamed address asks for the map, and to open one may take a thread. */
+    if (!g_atomic_int_compare_and_exchange(&module->base.looked, false, true))
         return;
-    module->next_try = g_get_monotonic_time() + RETRY_MICROSECONDS;
     AUTO_CLOSE int fd = rights_open(module->base.rights, module->path);
     const char *problem =
         fd >= 0 ? objection(module, fd)
@@ -84,9 +89,7 @@ static void open_map(JitModule *module)
     }
     module->fd = fd;
     fd = -1;
-    /* A complaint that nobody has seen yet no longer holds. */
-    g_free(module_take_warning(&module->base));
-    module->warned = false;
+    withdraw_complaint(module);
 }
 
 static void follow_map(JitModule *module)
@@ -137,6 +140,7 @@ static void clear(Module *base)
     JitModule *module = (JitModule *)base;
     close_if_open(&module->fd);
     jit_map_free(module->map);
+    g_free(module->complaint);
     g_free(module->path);
 }
 

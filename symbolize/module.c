@@ -7,6 +7,7 @@ void *module_new(const ModuleKind *kind, size_t size, Arch arch, Rights *rights)
     module->arch = arch;
     module->rights = rights;
     module->warnings = g_async_queue_new_full(g_free);
+    module->withdrawn = g_async_queue_new_full(g_free);
     g_mutex_init(&module->lock);
     return module;
 }
@@ -18,6 +19,7 @@ void module_free(Module *module)
     module->kind->clear(module);
     rights_unref(module->rights);
     g_async_queue_unref(module->warnings);
+    g_async_queue_unref(module->withdrawn);
     g_mutex_clear(&module->lock);
     g_free(module->build_id);
     g_free(module);
@@ -34,6 +36,16 @@ void module_warn(Module *module, const char *format, ...)
 char *module_take_warning(Module *module)
 {
     return g_async_queue_try_pop(module->warnings);
+}
+
+char *module_take_withdrawn_warning(Module *module)
+{
+    return g_async_queue_try_pop(module->withdrawn);
+}
+
+void module_look_again(Module *module)
+{
+    g_atomic_int_set(&module->looked, false);
 }
 
 Arch module_arch(const Module *module)

@@ -52,6 +52,9 @@ Module *module_open_kallsyms(const char *path);
 /* Code in anonymous memory, named by /tmp/perf-PID.map as it grows. Bytes need a `live` process. */
 Module *module_open_jit(pid_t pid, bool live);
 
+/* Lets the next search look again for a map that was missing. Quick, and for any module. */
+void module_look_again(Module *module);
+
 /* True once the file was rewritten in place: a new mapping of its inode needs a new module. */
 bool module_is_stale(Module *module);
 
@@ -113,3 +116,6 @@ GBytes *module_read_source(Module *module, const char *path, const char *const *
 
 /* Removes and returns a message for the user (corrupt, stripped...), or NULL. The caller frees. */
 char *module_take_warning(Module *module);
+
+/* The same for a message that was taken earlier, and no longer holds. */
+char *module_take_withdrawn_warning(Module *module);

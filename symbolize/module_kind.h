@@ -25,7 +25,8 @@ struct Module {
     Rights *rights;
     int64_t built_ns; /* Unix time; 0 if unknown */
     GMutex lock;      /* for the kind's names */
-    GAsyncQueue *warnings;
+    gint looked;      /* for names that may come later, since module_look_again() */
+    GAsyncQueue *warnings, *withdrawn;
 };
 
 /* A zeroed structure of `size` bytes that starts with a Module. Takes `rights`. */

@@ -1,10 +1,13 @@
 /* Which function an address belongs to, in every kind of module. */
 #include "tests/unit/binaries.h"
 
+#include "profiler/resolve.h"
 #include "symbolize/demangle.h"
 #include "symbolize/elf_module.h"
 #include "symbolize/jit_map.h"
 #include "symbolize/kallsyms.h"
+#include "symbolize/unwind.h"
+#include "symbolize/unwind_rule.h"
 #include "symbolize/vdso.h"
 
 #include <inttypes.h>
@@ -137,6 +140,43 @@ START_TEST(a_static_program_names_the_stubs_of_its_own_choices)
         g_free(stub.name);
     }
     ck_assert(found);
+}
+END_TEST
+
+static bool find_in_module(void *context, uint64_t address, Module **module, uint64_t *offset)
+{
+    *module = context;
+    *offset = address;
+    return true;
+}
+
+/* The frame pointer leads to the caller's caller, which must not be taken for the caller. */
+START_TEST(a_stub_without_unwind_information_has_its_caller)
+{
+    g_autofree char *start = shell_output(
+        "gcc -O2 -Wl,--no-ld-generated-unwind-info $SOURCES/library_calls.c -o program 2>/dev/null"
+        " || gcc -O2 $SOURCES/library_calls.c -o program; "
+        "objdump -dF program | sed -n 's/.* <clock@plt> (File Offset: \\(.*\\)):$/\\1/p'");
+    g_autoptr(Module) module = open_built("program");
+    const uint64_t top = 0x7000000, in_caller = 0x5001, further_out = 0x6001;
+    const uint64_t stack[] = {in_caller, 0, 0, further_out};
+    Registers registers = {0};
+    registers_set(&registers, HOST_IP, g_ascii_strtoull(start, NULL, 16));
+    registers_set(&registers, HOST_SP, top);
+    registers_set(&registers, HOST_FP, top + 2 * sizeof *stack);
+    if (ARCH_HOST == ARCH_ARM64)
+        registers_set(&registers, ARM64_LR, in_caller);
+    UnwindInput input = {.registers = &registers,
+                         .stack = (const uint8_t *)stack,
+                         .stack_size = sizeof stack,
+                         .find_code = find_in_module,
+                         .context = module};
+    UnwindResult result;
+    g_autoptr(Unwinder) unwinder = unwinder_new();
+    unwinder_walk(unwinder, &input, &result);
+    ck_assert_uint_eq(result.count, 2);
+    ck_assert_uint_eq(result.callers[0], in_caller - 1);
+    ck_assert_uint_eq(result.callers[1], further_out - 1);
 }
 END_TEST
 
@@ -283,6 +323,30 @@ START_TEST(a_jit_map_may_be_saved_by_an_editor)
 }
 END_TEST
 
+/* As Java's, which is written when the process exits. */
+START_TEST(a_late_jit_map_gives_names_and_ends_the_warning)
+{
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", getpid());
+    unlink(path);
+    g_autoptr(Profile) profile = profile_new();
+    profile_event_at(profile, profile_add_event(profile, "clock", ROLE_TIME, 0))->samples = 2;
+    Image *image = profile_add_image(profile, IMAGE_JIT, ARCH_HOST, path, NULL,
+                                     module_open_jit(getpid(), true));
+    Site *site = profile_site_at(profile, profile_site(profile, image, 0x1008));
+    site->samples = 2;
+    resolve_names(profile);
+    ck_assert_ptr_null(site->function);
+    ck_assert_uint_eq(profile->warnings->len, 1);
+
+    ck_assert(g_file_set_contents_full(path, "1000 10 late\n", -1, 0, 0600, NULL));
+    resolve_names(profile);
+    unlink(path);
+    ck_assert_ptr_nonnull(site->function);
+    ck_assert_str_eq(site->function->name, "late");
+    ck_assert_uint_eq(profile->warnings->len, 0);
+}
+END_TEST
+
 #define NO_ID "-Wl,--build-id=none"
 static const struct {
     const char *flags, *change;
@@ -360,6 +424,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, stubs_have_the_names_that_objdump_gives, 0,
                         G_N_ELEMENTS(stub_layouts));
     tcase_add_test(tests, a_static_program_names_the_stubs_of_its_own_choices);
+    tcase_add_test(tests, a_stub_without_unwind_information_has_its_caller);
     tcase_add_test(tests, aliases_labels_and_gaps);
     tcase_add_test(tests, a_vdso_function_that_only_jumps_names_its_target);
     tcase_add_loop_test(tests, names_are_demangled, 0, G_N_ELEMENTS(manglings));
@@ -367,6 +432,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, kernel_functions_reach_to_the_next_symbol);
     tcase_add_loop_test(tests, a_jit_map_may_arrive_in_any_pieces, 0, 2);
     tcase_add_test(tests, a_jit_map_may_be_saved_by_an_editor);
+    tcase_add_test(tests, a_late_jit_map_gives_names_and_ends_the_warning);
     tcase_add_loop_test(tests, a_file_rewritten_in_place_gives_no_names, 0, G_N_ELEMENTS(rewrites));
     tcase_add_test(tests, a_function_of_a_corrupt_file_still_holds_its_address);
 }
