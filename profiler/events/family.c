@@ -27,11 +27,27 @@ static const FamilyEvent generic_amd_events[] = {
     {0},
 };
 
+/* Codes that every model of the vendor shares. */
+static const FamilyEvent intel_aliases[] = {
+    {"cycles", ROLE_CYCLES, .config = 0x3c},
+    {"instructions", ROLE_INSTRUCTIONS, .config = 0xc0},
+    {"branch-misses", ROLE_BRANCH_MISSES, .config = 0xc5},
+    {0},
+};
+
+static const FamilyEvent amd_aliases[] = {
+    {"cycles", ROLE_CYCLES, .config = 0x76},
+    {"instructions", ROLE_INSTRUCTIONS, .config = 0xc0},
+    {"branch-misses", ROLE_BRANCH_MISSES, .config = 0xc3},
+    {0},
+};
+
 static const Family generic_families[] = {
     {
         .type = {"generic-intel", "Intel, generic events", "LLC", 0},
         .vendor = VENDOR_INTEL,
         .events = generic_events,
+        .aliases = intel_aliases,
         .generic = true,
         .free_counters = 3,
         .formulas = stalled_cycles_formulas,
@@ -40,6 +56,7 @@ static const Family generic_families[] = {
         .type = {"generic-amd", "AMD, generic events", "L2", 0},
         .vendor = VENDOR_AMD,
         .events = generic_amd_events,
+        .aliases = amd_aliases,
         .generic = true,
         .free_counters = 3,
     },

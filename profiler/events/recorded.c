@@ -60,9 +60,7 @@ static bool is_core_pmu(const char *pmu)
 
 static Role raw_role(CoreType *core, const Family *family, uint64_t config)
 {
-    if (family->generic)
-        return ROLE_OTHER;
-    Role role = role_in(family->events, config);
+    Role role = family->generic ? ROLE_OTHER : role_in(family->events, config);
     return with_level(core, role == ROLE_OTHER ? role_in(family->aliases, config) : role,
                       family->type.cache_level);
 }

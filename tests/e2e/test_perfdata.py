@@ -158,6 +158,13 @@ class Events(Written):
             self.assertAlmostEqual(total[field], share, places=3, msg=field)
         self.assertIsNone(self.read(recording("AuthenticAMD,99,1,1"))["total"]["backend_bound"])
 
+    def test_raw_cycles_and_instructions_of_an_unlisted_model(self):
+        for cpu, code in ("GenuineIntel,99,1,1", 0x3c), ("AuthenticAMD,99,1,1", 0x76):
+            events = [Event(f"r{c:x}", c, id=c, type=w.RAW_TYPE) for c in (code, 0xc0)]
+            data = events[0].sample(10, A, 3000) + events[1].sample(10, A, 1000)
+            table = self.read(w.as_file(events, MAPS + data * 300, {w.CPU_ID: w.string(cpu)}))
+            self.assertEqual(table["total"]["cpi"], 3, cpu)
+
     def test_an_event_recorded_twice_counts_once(self):
         def cycles(*flags):
             events = [Event(f"cycles{i}", id=i + 1, flags=flag) for i, flag in enumerate(flags)]
