@@ -82,12 +82,24 @@ static bool open_without_counters(Recording *recording, const char *no_counters,
     return open_sampler(recording, METHOD_TIMER, reason, error);
 }
 
+static bool insist_on_counters(Recording *recording, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (open_sampler(recording, METHOD_COUNTERS, NULL, &cause))
+        return true;
+    bool has_remedy = strchr(cause->message, '\n');
+    return fail_as(error, cause->code, "%s%s", cause->message,
+                   has_remedy || cause->code != ERROR_UNSUPPORTED
+                       ? ""
+                       : "\nleave out --method to use what this machine has");
+}
+
 /* Takes the first method that works. One that was asked for by name never gives way to another. */
 static bool choose_method(Recording *recording, GError **error)
 {
     Method wanted = recording->options->method;
     if (wanted == METHOD_COUNTERS)
-        return open_sampler(recording, wanted, NULL, error);
+        return insist_on_counters(recording, error);
     if (wanted == METHOD_TIMER)
         return open_sampler(recording, wanted,
                             "--method timer uses no hardware counters, so there is no CPI", error);

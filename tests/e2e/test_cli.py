@@ -86,6 +86,7 @@ class Usage(TestCase):
             self.skipTest("this machine has hardware counters")
         done = ipcprof("--method", "counters", "--", "touch", self.folder / "ran", status=1)
         self.assertIn("hardware counters", done.stderr)
+        self.assertRegex(done.stderr, "leave out --method|sudo")
         self.assertFalse((self.folder / "ran").exists())
 
 
