@@ -167,11 +167,22 @@ static GPtrArray *find_warnings(const ProfileInfo *old, const ProfileInfo *new)
     return warnings;
 }
 
+static bool is_per_second(const Analysis *old, const Analysis *new)
+{
+    return old->info.partial || new->info.partial;
+}
+
 static bool check_comparable(const Analysis *old, const Analysis *new, GError **error)
 {
     if (old->total.cost.cycles <= 0 || new->total.cost.cycles <= 0)
         return fail(error, "the %s profile has no samples\nrecord a run that uses more CPU time",
                     old->total.cost.cycles <= 0 ? "old" : "new");
+    bool timed = old->info.wall_ns > 0 && new->info.wall_ns > 0;
+    if (is_per_second(old, new) && !timed)
+        return fail(error,
+                    "the %s profile has no duration, which comparing parts of runs needs\n"
+                    "record it with timestamps: perf record -T",
+                    old->info.wall_ns ? "new" : "old");
     return common_unit(old, new) ||
            fail(error,
                 "the profiles cannot be compared: one counts %s, the other %s\n"
@@ -188,7 +199,7 @@ Diff *diff_new(const Analysis *old, const Analysis *new, RowKind by, double run_
     *diff = (Diff){
         .tables = {table_new(old, by), table_new(new, by)},
         .unit = common_unit(old, new),
-        .per_second = old->info.partial || new->info.partial,
+        .per_second = is_per_second(old, new),
         .rows = g_array_new(FALSE, FALSE, sizeof(DiffRow)),
         .warnings = find_warnings(&old->info, &new->info),
     };

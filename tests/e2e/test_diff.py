@@ -4,6 +4,7 @@ import csv
 import io
 import json
 
+import perf_writer as w
 from harness import TestCase, build, ipcprof, line_of, report
 from recordings import MOVED, MOVED_LINES, VERSION_1, build_job, counted, edited, job, record
 
@@ -134,12 +135,15 @@ class Counted(TestCase):
 class Refusals(TestCase):
     def test_each_names_its_cause(self):
         some, misses = counted({"/none/a": [1, 1, 1]}), counted({"/none/a": [1]}, ["cache-misses"])
+        event, timeless = w.Event(), self.folder / "perf.data"
+        timeless.write_bytes(w.as_file([event], event.sample(0, 0x10000) * 100))
         cases = [((some,), 2, "two profiles"),
                  ((some, some, "--by", "thread"), 2, "function, line or module"),
                  ((some, some, "--format", "pprof"), 2, "text, json or csv"),
                  ((some, some, "--fail-above", "much"), 2, "a percentage"),
                  ((some, self.folder / "absent"), 1, "absent"),
                  ((some, counted({})), 1, "new profile has no samples"),
+                 ((some, timeless), 1, "new profile has no duration"),
                  ((some, misses), 1, "cannot be compared")]
         for arguments, status, cause in cases:
             with self.subTest(cause):
