@@ -96,20 +96,32 @@ void symbol_table_free(SymbolTable *table)
     g_free(table);
 }
 
+/* The C library's old names for memcmp, strchr, strrchr, remainder and lgamma are shorter. */
+static const char *const obsolete[] = {"bcmp",  "index", "rindex", "drem",  "dremf",
+                                       "dreml", "gamma", "gammaf", "gammal"};
+
+static bool is_superseded(const char *name, size_t length)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(obsolete); i++)
+        if (strlen(obsolete[i]) == length && memcmp(name, obsolete[i], length) == 0)
+            return true;
+    return name[length] == '@' && name[length + 1] != '@';
+}
+
 /* Lower is better known: malloc before __libc_malloc, free before cfree, f before f.localalias. */
 static uint64_t obscurity(const char *name)
 {
     size_t length = strcspn(name, "@");
-    bool superseded = name[length] == '@' && name[length + 1] != '@';
     uint64_t underscores = strspn(name, "_");
-    return underscores << 33 | (uint64_t)superseded << 32 | (uint32_t)length;
+    return underscores << 33 | (uint64_t)is_superseded(name, length) << 32 | (uint32_t)length;
 }
 
 gint symbol_compare_aliases(gconstpointer left, gconstpointer right)
 {
     const Range *a = left, *b = right;
-    if (obscurity(a->name) != obscurity(b->name))
-        return obscurity(a->name) < obscurity(b->name) ? -1 : 1;
+    uint64_t first = obscurity(a->name), second = obscurity(b->name);
+    if (first != second)
+        return first < second ? -1 : 1;
     return strcmp(a->name, b->name);
 }
 

@@ -195,13 +195,13 @@ START_TEST(aliases_labels_and_gaps)
              "bare: .skip 8\n"
              "bare.loop: .skip 8\n"
              "next: .skip 16\n"
-             "function last; .skip 32\n"
+             "function strchr; function index; .skip 32\n"
              ".bss; .type table, %object; .size table, 64; table: .skip 128\n");
     g_autoptr(Module) module = open_built("program");
     g_autofree char *start =
         shell_output("objdump -h program | awk '$2 == \".text\" { print $6 }'");
     uint64_t text = g_ascii_strtoull(start, NULL, 16);
-    static const char *const names[] = {"reserve", NULL, "bare", "next", "last", NULL};
+    static const char *const names[] = {"reserve", NULL, "bare", "next", "strchr", NULL};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         assert_function_at(module, text + 16 * i, names[i]);
         assert_function_at(module, text + 16 * i + 15, names[i]);
@@ -259,6 +259,32 @@ START_TEST(a_name_that_doubles_at_each_level_is_cut)
     g_autofree char *name = demangle(symbol->str);
     ck_assert(g_str_has_prefix(name, "f(p<int, int>, p<p<int, int>, p<int, int> >"));
     ck_assert(g_str_has_suffix(name, "..."));
+}
+END_TEST
+
+START_TEST(a_long_template_is_demangled)
+{
+    g_autoptr(GString) symbol = g_string_new("_Z1fI");
+    g_autoptr(GString) expected = g_string_new("f<");
+    for (int i = 100; i < 400; i++) {
+        g_string_append_printf(symbol, "7Type%d", i);
+        g_string_append_printf(expected, "%sType%d", i > 100 ? ", " : "", i);
+    }
+    g_autofree char *name = demangle(g_string_append(symbol, "Evv")->str);
+    ck_assert_str_eq(name, g_string_append(expected, ">()")->str);
+}
+END_TEST
+
+/* The deepest nesting, and the most pairs of a template and a reference. */
+static const char *const hungry[][2] = {{"PPPP", "PPP"}, {"S_IE", "RT_"}};
+
+START_TEST(a_long_symbol_does_not_overflow_the_stack)
+{
+    g_autoptr(GString) symbol = g_string_new("_Z1fIiEv");
+    for (int i = 0; i < 2300; i++)
+        g_string_append(symbol, hungry[_i][i % 2]);
+    g_autofree char *name = demangle(g_string_append(symbol, "i")->str);
+    ck_assert(g_str_has_prefix(name, "f<int>(") || g_str_equal(name, symbol->str));
 }
 END_TEST
 
@@ -429,6 +455,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_vdso_function_that_only_jumps_names_its_target);
     tcase_add_loop_test(tests, names_are_demangled, 0, G_N_ELEMENTS(manglings));
     tcase_add_test(tests, a_name_that_doubles_at_each_level_is_cut);
+    tcase_add_test(tests, a_long_template_is_demangled);
+    tcase_add_loop_test(tests, a_long_symbol_does_not_overflow_the_stack, 0, G_N_ELEMENTS(hungry));
     tcase_add_test(tests, kernel_functions_reach_to_the_next_symbol);
     tcase_add_loop_test(tests, a_jit_map_may_arrive_in_any_pieces, 0, 2);
     tcase_add_test(tests, a_jit_map_may_be_saved_by_an_editor);
