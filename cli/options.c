@@ -44,7 +44,7 @@ static const OptionSpec specs[] = {
     {OPTIONS_OUTPUT, "output", 'o', ONE(output), "FILE", "Where the result goes"},
     {OPTIONS_ROWS, "by", 0, ONE(by), "ROW",
      "function, line, loop, instruction, module, thread, time"},
-    {OPTIONS_ROWS, "sort", 0, ONE(sort), "COLUMN", "A field such as cpi, or name"},
+    {OPTIONS_ROWS, "sort", 0, ONE(sort), "COLUMN", "A figure such as cpi, or name"},
     {OPTIONS_FORMAT, "format", 0, ONE(format), "NAME",
      "text, json, csv, folded, pprof, callgrind, html"},
     {OPTIONS_FORMAT, "top", 0, ONE(top), "N", "Rows to show; 0 for all (25 in text)"},
@@ -189,7 +189,8 @@ static bool read_sort(const char *text, Options *options, GError **error)
         return true;
     options->sort = metric_from_name(text);
     if (options->sort != METRIC_COUNT || !g_ascii_strcasecmp(text, "name") ||
-        row_kind_from_name(text) == options->by)
+        row_kind_from_name(text) == options->by ||
+        (options->by == BY_INSTRUCTION && !g_ascii_strcasecmp(text, "address")))
         return true;
     const char *choices[METRIC_COUNT + 2] = {"name"};
     for (MetricId i = 0; i < METRIC_COUNT; i++)

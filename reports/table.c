@@ -369,11 +369,22 @@ static gint compare_labels(gconstpointer left, gconstpointer right, gpointer lab
                       g_hash_table_lookup(labels, *(Row *const *)right));
 }
 
+static gint compare_addresses(gconstpointer left, gconstpointer right)
+{
+    const Row *a = *(Row *const *)left, *b = *(Row *const *)right;
+    uint64_t first = a->hottest->address, second = b->hottest->address;
+    return strcmp(a->module, b->module) ?: (first > second) - (first < second);
+}
+
 void table_sort(Table *table, MetricId metric)
 {
     table->sorted_by = metric;
     if (metric != METRIC_COUNT) {
         g_ptr_array_sort_with_data(table->rows, compare_figures, GINT_TO_POINTER(metric));
+        return;
+    }
+    if (table->by == BY_INSTRUCTION) { /* hexadecimal labels do not sort as text */
+        g_ptr_array_sort(table->rows, compare_addresses);
         return;
     }
     g_autoptr(GHashTable) labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);

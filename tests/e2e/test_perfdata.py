@@ -257,6 +257,12 @@ class Order(Written):
         table = self.read(w.as_file([CYCLES], data), "thread")
         self.assertEqual([(r["tid"], r["samples"]) for r in table["rows"]], [(-1, 3), (None, 2)])
 
+    def test_instructions_sort_by_address(self):
+        offsets = [0x9, 0xa, 0x190, 0x1a0, 0x200]
+        data = MAPS + b"".join(CYCLES.sample(5, A + offset, offset) for offset in offsets)
+        table = self.read(w.as_file([CYCLES], data), "instruction", "--sort", "address")
+        self.assertEqual([found["address"] for found in table["rows"]], list(map(hex, offsets)))
+
     def test_a_worker_listed_before_its_main_thread(self):
         e = CYCLES
         found = self.modules(e.fork(0, 100, parent=100, tid=1000), e.fork(0, 100, parent=1), MAPS,
