@@ -25,6 +25,7 @@ struct CodeFile {
     char *problem;  /* why there is no module, until the user has been told */
     Image *image;
     char *kallsyms; /* of a recorded kernel, or NULL */
+    bool unchecked; /* the recording has no build ID for it, and the user has not been told */
     bool mapped;    /* set and cleared within forget_unused() */
 };
 
@@ -257,7 +258,7 @@ static Module *open_vdso(const IngestOptions *options, const CodeFile *file)
                           : NULL;
 }
 
-static Module *open_recorded(CodeFiles *files, const CodeFile *file, GError **error)
+static Module *open_recorded(CodeFiles *files, CodeFile *file, GError **error)
 {
     const IngestOptions *options = &files->options;
     if (!file->build_id && options->elsewhere && !options->symfs) {
@@ -268,15 +269,11 @@ static Module *open_recorded(CodeFiles *files, const CodeFile *file, GError **er
         return NULL;
     }
     Module *module = module_open_recorded(file->path, file->build_id, options->symfs, error);
-    if (module && module_build_id(module) && !file->build_id) {
-        PROFILE_LOCK(files->profile);
-        profile_warn(files->profile, "the recording lacks build IDs, so names are right only if "
-                                     "the binaries have not changed since");
-    }
+    file->unchecked = module && module_build_id(module) && !file->build_id;
     return module;
 }
 
-static Module *open_late(CodeFiles *files, const CodeFile *file, GError **error)
+static Module *open_late(CodeFiles *files, CodeFile *file, GError **error)
 {
     const IngestOptions *options = &files->options;
     if (file->kind == IMAGE_JIT)
@@ -344,8 +341,19 @@ Image *code_files_image(CodeFiles *files, CodeFile *file)
     return file->image;
 }
 
+/* Not for a file that only holds callers, since perf lists build IDs only where samples fell. */
+static void warn_of_unchecked(CodeFiles *files, CodeFile *file)
+{
+    file->unchecked = false;
+    PROFILE_LOCK(files->profile);
+    profile_warn(files->profile, "the recording lacks build IDs, so names are right only if the "
+                                 "binaries have not changed since");
+}
+
 void code_files_note_sample(CodeFiles *files, CodeFile *file)
 {
+    if (file->unchecked)
+        warn_of_unchecked(files, file);
     if (!file->problem)
         return;
     g_autofree char *problem = g_steal_pointer(&file->problem);

@@ -32,5 +32,5 @@ CodeFile *code_files_unmapped(CodeFiles *files, bool kernel);
 
 Image *code_files_image(CodeFiles *files, CodeFile *file);
 
-/* Says why the file's code has no names, if it has none. */
+/* Says why the file's code has no names, or doubtful ones. */
 void code_files_note_sample(CodeFiles *files, CodeFile *file);

@@ -209,6 +209,20 @@ static void copy_lines(Profile *profile, Function *function)
     function_set_spans(function, spans);
 }
 
+static Function *function_lacking_lines(Profile *profile, uint32_t index)
+{
+    PROFILE_LOCK(profile);
+    Function *function = profile->functions->pdata[index];
+    return !function->spans && function->image->module ? function : NULL;
+}
+
+void resolve_function_lines(Profile *profile, const Function *function)
+{
+    Function *own = function_lacking_lines(profile, function->index);
+    if (own)
+        copy_lines(profile, own);
+}
+
 static void want_files(const Profile *profile, const Site *site, uint64_t offset,
                        GHashTable *wanted)
 {

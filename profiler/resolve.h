@@ -28,3 +28,6 @@ void resolve_flows(Profile *profile);
  */
 void resolve_lines(Profile *profile, const ResolveOptions *options, const gint *cancelled,
                    ProgressFn progress);
+
+/* Gives lines to this one function, if its module is at hand. Not beside resolve_lines(). */
+void resolve_function_lines(Profile *profile, const Function *function);
