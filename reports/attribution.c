@@ -12,10 +12,16 @@ typedef struct {
     bool has_branch_model;
 } Draft;
 
+/* Of a branch, over all the blocks that end in it. Only some windows run the predictor model. */
+typedef struct {
+    double runs, predicted, mispredicted;
+} Predictions;
+
 typedef struct {
     Analysis *analysis;
     const Observations *observations;
-    GHashTable *drafts; /* by Function, or by Image for unnamed code */
+    GHashTable *drafts;   /* by Function, or by Image for unnamed code */
+    GHashTable *branches; /* InstructionCost -> Predictions */
 } Attribution;
 
 static void instruction_cost_free(gpointer data)
@@ -166,6 +172,21 @@ static InstructionCost *spread_block(Draft *draft, const Site *site, const Scale
     return last;
 }
 
+static void add_predictions(Attribution *attribution, InstructionCost *branch,
+                            const ScaledBlock *block)
+{
+    Predictions *sum = g_hash_table_lookup(attribution->branches, branch);
+    if (!sum) {
+        sum = g_new0(Predictions, 1);
+        g_hash_table_insert(attribution->branches, branch, sum);
+    }
+    sum->runs += block->runs;
+    sum->predicted += block->predicted;
+    sum->mispredicted += block->mispredicted;
+    if (sum->predicted > 0)
+        branch->cost.branch_misses = sum->runs * sum->mispredicted / sum->predicted;
+}
+
 static void add_block(Attribution *attribution, const ScaledBlock *block)
 {
     const Site *site = observations_site(attribution->observations, block->site);
@@ -180,10 +201,8 @@ static void add_block(Attribution *attribution, const ScaledBlock *block)
         last = instruction_at_offset(draft, site->offset);
         add_runs(&last->cost, block, block->instructions);
     }
-    if (block->predicted > 0) {
-        last->cost.branch_misses += block->runs * block->mispredicted / block->predicted;
-        draft->has_branch_model = true;
-    }
+    add_predictions(attribution, last, block);
+    draft->has_branch_model |= block->predicted > 0;
 }
 
 static InstructionCost *blame(Draft *draft, const Site *site, bool exact)
@@ -267,7 +286,8 @@ static void attach_access(const Attribution *attribution, const Access *access)
 InstructionCost **attribute(Analysis *analysis, const Observations *observations)
 {
     g_autoptr(GHashTable) drafts = g_hash_table_new_full(NULL, NULL, NULL, draft_free);
-    Attribution attribution = {analysis, observations, drafts};
+    g_autoptr(GHashTable) branches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    Attribution attribution = {analysis, observations, drafts, branches};
     note_landings(&attribution);
 
     const GArray *blocks = observations->scaling ? observations->scaling->blocks : NULL;
