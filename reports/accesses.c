@@ -17,8 +17,14 @@
 #define LARGEST_PREFETCHED_STRIDE 512
 /* A stride within so few iterations says nothing of where the next access goes. */
 #define LEAST_TRIPS 3
+/* From so many on, the loop's stride holds even for an access that is often skipped. */
+#define MANY_TRIPS 16
+/* Waits are looked for among the eighths of a cache line; the third quietest stands for none. */
+#define LINE_PARTS 8
+#define QUIET_PART 2
+#define LEAST_PLACED_ADDRESSES 128
 
-static int compare_addresses(const void *left, const void *right)
+static int compare_numbers(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
     return (a > b) - (a < b);
@@ -28,13 +34,14 @@ static int compare_addresses(const void *left, const void *right)
  * The range of the addresses would count the gaps between arrays. Instead, memory is cut into ever
  * larger pieces until most addresses share theirs with another. The pieces that were seen, and
  * those that the lone ones suggest were missed (Chao's estimator), then make up the footprint.
+ * Unrolled copies of the access, `spacing` bytes in all, fill the gaps that this one leaves.
  */
-static double sampled_footprint(const SampledAccess *sampled)
+static double sampled_footprint(const SampledAccess *sampled, unsigned copies, double spacing)
 {
     size_t count = sampled->count;
     uint64_t sorted[ACCESS_MAX_ADDRESSES];
     memcpy(sorted, sampled->addresses, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, compare_addresses);
+    qsort(sorted, count, sizeof *sorted, compare_numbers);
     double range = (double)(sorted[count - 1] - sorted[0]) + CACHE_LINE_BYTES;
     for (uint64_t piece = CACHE_LINE_BYTES; piece > 0; piece *= 2) {
         double seen = 0, once = 0, twice = 0;
@@ -49,6 +56,7 @@ static double sampled_footprint(const SampledAccess *sampled)
         if (once > fmin(lone_part * (double)count, (double)count - LEAST_ADDRESSES))
             continue;
         double bytes = (seen + once * (once - 1) / (2 * (twice + 1))) * (double)piece;
+        bytes *= fmax(fmin(spacing / (double)piece, copies), 1);
         return bytes >= GAPLESS_PART * range ? range : bytes;
     }
     return range;
@@ -59,10 +67,14 @@ static bool is_traced(const Access *access)
     return access && access->traced.executions >= LEAST_TRACED;
 }
 
-static void set_footprint(AccessSummary *summary, const Access *access, const Machine *machine)
+static void set_footprint(AccessSummary *summary, const InstructionCost *instruction,
+                          const Machine *machine)
 {
+    const Access *access = instruction->access;
+    unsigned copies = instruction->motion.copies;
     if (access && access->sampled.count >= LEAST_ADDRESSES)
-        summary->footprint = sampled_footprint(&access->sampled);
+        summary->footprint =
+            sampled_footprint(&access->sampled, copies, fabs((double)summary->stride) * copies);
     /* A trace is short, so it sees all that is touched only of an access that jumps about. */
     else if (is_traced(access) && summary->pattern >= PATTERN_IRREGULAR)
         summary->footprint =
@@ -83,6 +95,12 @@ static void set_stride(AccessSummary *summary, int64_t stride, const Instruction
                                                                 : PATTERN_STRIDED;
 }
 
+static bool has_steady_trace(const Access *access)
+{
+    return is_traced(access) &&
+           (double)access->traced.stride_hits >= STEADY_PART * (double)access->traced.executions;
+}
+
 static void set_pattern(AccessSummary *summary, const InstructionCost *instruction)
 {
     const Access *access = instruction->access;
@@ -93,12 +111,15 @@ static void set_pattern(AccessSummary *summary, const InstructionCost *instructi
         summary->pattern = PATTERN_SEQUENTIAL;
     } else if (motion->pattern == PATTERN_DEPENDENT) {
         summary->pattern = PATTERN_DEPENDENT;
-    } else if (is_traced(access)) {
+        /* A list whose nodes were allocated in order is prefetched like an array. */
+        if (has_steady_trace(access) &&
+            fabs((double)access->traced.stride) <= LARGEST_PREFETCHED_STRIDE)
+            summary->stride = access->traced.stride;
+    } else if (has_steady_trace(access)) {
+        set_stride(summary, access->traced.stride, instruction);
+    } else if (is_traced(access) && !(motion->stride && loop->trips >= MANY_TRIPS)) {
         const TracedAccess *traced = &access->traced;
-        double executions = (double)traced->executions;
-        if ((double)traced->stride_hits >= STEADY_PART * executions)
-            set_stride(summary, traced->stride, instruction);
-        else if ((double)traced->new_lines <= (1 - STEADY_PART) * executions)
+        if ((double)traced->new_lines <= (1 - STEADY_PART) * (double)traced->executions)
             summary->pattern = PATTERN_SEQUENTIAL;
         else
             summary->pattern = PATTERN_IRREGULAR;
@@ -115,8 +136,10 @@ static void set_pattern(AccessSummary *summary, const InstructionCost *instructi
 static double new_lines(const AccessSummary *summary, const InstructionCost *instruction)
 {
     const Motion *motion = &instruction->motion;
+    const LoopModel *loop = instruction_loop(instruction);
+    /* An address that stays put within its loop may be a new one each time that the loop starts. */
     if (summary->pattern == PATTERN_FIXED)
-        return 0;
+        return loop && loop->trips > 0 ? fmin(1 / loop->trips, 1) : 0;
     if (!summary->stride)
         return 1;
     double lines = fmin(fabs((double)summary->stride) / CACHE_LINE_BYTES, 1);
@@ -161,7 +184,7 @@ AccessSummary access_summarize(const Analysis *analysis, const InstructionCost *
         summary.region = code->memory.kind == ADDRESS_STACK ? REGION_STACK : REGION_GLOBAL;
     } else {
         set_pattern(&summary, instruction);
-        set_footprint(&summary, instruction->access, &analysis->info.machine);
+        set_footprint(&summary, instruction, &analysis->info.machine);
         set_misses(&summary, instruction, &analysis->info.machine);
     }
     if (instruction->access && instruction->access->sampled.region != REGION_UNKNOWN) {
@@ -169,6 +192,20 @@ AccessSummary access_summarize(const Analysis *analysis, const InstructionCost *
         summary.region_name = instruction->access->sampled.region_name;
     }
     return summary;
+}
+
+double access_line_wait(const InstructionCost *instruction, const AccessSummary *access)
+{
+    const SampledAccess *sampled = instruction->access ? &instruction->access->sampled : NULL;
+    double step = fabs((double)access->stride) * MAX(instruction->motion.copies, 1);
+    if (!sampled || sampled->count < LEAST_PLACED_ADDRESSES || step == 0 ||
+        step * LINE_PARTS > CACHE_LINE_BYTES)
+        return NAN;
+    uint64_t samples[LINE_PARTS] = {0};
+    for (size_t i = 0; i < sampled->count; i++)
+        samples[sampled->addresses[i] % CACHE_LINE_BYTES * LINE_PARTS / CACHE_LINE_BYTES]++;
+    qsort(samples, LINE_PARTS, sizeof *samples, compare_numbers);
+    return fmax(1 - (double)samples[QUIET_PART] * LINE_PARTS / sampled->count, 0);
 }
 
 MemoryLevel access_last_cache(const Analysis *analysis)

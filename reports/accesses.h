@@ -19,6 +19,13 @@ typedef struct {
 /* All is unknown for an instruction that touches no memory. */
 AccessSummary access_summarize(const Analysis *analysis, const InstructionCost *instruction);
 
+/*
+ * A stream waits for memory once a line, at the same place in each, while all other delays spread
+ * evenly over the line. Returns the part of its sampled addresses that pile up in this way, or NAN
+ * if they are too few or its steps too long.
+ */
+double access_line_wait(const InstructionCost *instruction, const AccessSummary *access);
+
 /* The largest cache of the profiled machine. */
 MemoryLevel access_last_cache(const Analysis *analysis);
 

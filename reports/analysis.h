@@ -31,6 +31,7 @@ typedef struct {
     double chain_cycles; /* as each iteration waits for the one before */
     double busy_cycles;  /* for want of issue slots or execution units */
     double depth_cycles; /* if no two iterations overlapped */
+    bool chain_stored;   /* the chain goes through a store and a load */
     bool plain;          /* that path is known, and has neither calls nor nested loops */
 } LoopModel;
 

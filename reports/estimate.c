@@ -22,9 +22,16 @@
 /* A loop within the first size is fed from the core's queue; the second overflows its L1 cache. */
 #define TIGHT_CODE_BYTES 2048
 #define HUGE_CODE_BYTES 32768
+/* The places where more streams than this wait could cover a whole line. */
+#define MOST_PLACED_STREAMS 5
+/* The samples that leave no address may be just those that waited. */
+#define LEAST_PLACED_PART 0.7
 
-/* The most that a line which misses each cache can add: on demand, and when prefetched. */
-static const double worst_miss_cycles[LEVEL_DRAM] = {25, 150, 3000};
+/*
+ * The most that a line which misses each cache can add: on demand, and when prefetched. Other
+ * programs and guests share L3, so data that would fit it may still come from DRAM.
+ */
+static const double worst_miss_cycles[LEVEL_DRAM] = {25, 500, 3000};
 static const double worst_stream_cycles[LEVEL_DRAM] = {6, 14, 25};
 
 typedef struct {
@@ -184,13 +191,34 @@ static double memory_claim(const Member *member, const AccessSummary *access)
     return far && waits && !access_is_stream(access) ? member->left : NAN;
 }
 
+/* The most cycles that the streams' sampled addresses allow for waits. Needs samples of time alone.
+ */
+static double most_stream_cycles(const Region *region)
+{
+    double part = 0;
+    unsigned streams = 0;
+    for (guint i = 0; i < region->members->len; i++) {
+        if (!member_at(region, i)->streams)
+            continue;
+        const InstructionCost *instruction = member_at(region, i)->instruction;
+        AccessSummary access = access_summarize(region->analysis, instruction);
+        double own = access_line_wait(instruction, &access);
+        if (isnan(own) || ++streams > MOST_PLACED_STREAMS ||
+            (double)instruction->access->sampled.seen < LEAST_PLACED_PART * region->cost.samples)
+            return INFINITY;
+        part = fmax(part, own);
+    }
+    return part * region->cost.cycles;
+}
+
 /*
  * Streams share the queues to memory, so their wait shows wherever one of those fills up: at any
  * of their accesses, or just before a store. Together they keep to the sum of their claims.
  */
 static void pool_streams(Region *region)
 {
-    double claimed = 0, blamed = 0;
+    bool timed = region->analysis->info.method != METHOD_COUNTERS;
+    double most = timed ? most_stream_cycles(region) : INFINITY, claimed = 0, blamed = 0;
     for (guint i = 0; i < region->members->len; i++) {
         Member *member = member_at(region, i);
         const Member *next = member + (i + 1 < region->members->len);
@@ -202,7 +230,7 @@ static void pool_streams(Region *region)
     for (guint i = 0; blamed > 0 && i < region->members->len; i++) {
         Member *member = member_at(region, i);
         if (member->streams)
-            member->claims[STALL_MEMORY] = claimed * member->left / blamed;
+            member->claims[STALL_MEMORY] = fmin(claimed, most) * member->left / blamed;
     }
 }
 

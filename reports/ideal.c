@@ -8,6 +8,7 @@
 /* Taken branches and conflicts over ports keep real code from filling every slot. */
 #define SUSTAINED_PART 0.75
 #define L1_LATENCY 5
+#define VECTOR_STORE_LATENCY 3
 
 /* Middling figures for Intel's, AMD's and Arm's large cores since about 2015. */
 static const struct {
@@ -50,7 +51,7 @@ double ideal_width(const Analysis *analysis)
 Latencies ideal_latencies(const Analysis *analysis)
 {
     const CoreTiming *core = &analysis->info.machine.core;
-    Latencies latencies = {.load = L1_LATENCY};
+    Latencies latencies = {.load = L1_LATENCY, .vector_store = VECTOR_STORE_LATENCY};
     for (size_t i = 0; i < OP_COUNT; i++)
         latencies.operations[i] = operations[i].latency;
     if (core->float_add > 0)

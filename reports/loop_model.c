@@ -23,12 +23,45 @@ static double block_samples(const FunctionCost *function, uint32_t block)
     return samples;
 }
 
+/* Whether it fetches local variables, and does no more than compare them. */
+static bool only_tests(const Flow *flow, uint32_t block)
+{
+    bool fetches = false;
+    for (uint32_t i = flow->blocks[block].first; i < flow_block_last(flow, block); i++) {
+        const Instruction *code = &flow->instructions[i];
+        bool local = code->memory.index == NO_REGISTER &&
+                     (code->memory.kind == ADDRESS_STACK || code->memory.kind == ADDRESS_FIXED ||
+                      code->memory.base == frame_pointer_register(flow->arch));
+        if (code->stores || (code->loads && !local) ||
+            (code->operation != OP_MOVE && code->operation != OP_COMPARE))
+            return false;
+        fetches |= code->loads;
+    }
+    return fetches;
+}
+
+/* An unoptimized loop tests its condition once more than it runs its body. */
+static uint32_t counted_block(const Flow *flow, uint32_t loop)
+{
+    const FlowEdges *out = &flow->successors, *in = &flow->predecessors;
+    uint32_t header = flow->loops[loop].header, body = header, inside = 0;
+    for (uint32_t e = out->start[header]; e < out->start[header + 1]; e++) {
+        if (out->to[e] < flow->block_count &&
+            flow_in_loop(flow, loop, flow->blocks[out->to[e]].first)) {
+            body = out->to[e];
+            inside++;
+        }
+    }
+    bool follows = inside == 1 && in->start[body + 1] - in->start[body] == 1;
+    return follows && only_tests(flow, header) ? body : header;
+}
+
 static double count_iterations(const FunctionCost *function, uint32_t loop)
 {
     const Flow *flow = function->flow;
     const FlowLoop *shape = &flow->loops[loop];
     if (!shape->threaded)
-        return runs_at(function, flow->blocks[shape->header].first);
+        return runs_at(function, flow->blocks[counted_block(flow, loop)].first);
     double jumps = 0;
     for (uint32_t i = shape->first; i <= shape->last; i++) {
         if (flow->instructions[i].branch == BRANCH_INDIRECT && flow_in_loop(flow, loop, i))
@@ -140,6 +173,18 @@ static double elements_of_loads(const Flow *flow, const Rehearsal *rehearsal)
     return step > 1 && (loads == step || loads == 2 * step) ? (double)step : 0;
 }
 
+/* Multiples of a variable stride that were worked out before the loop hide its unrolled copies. */
+static void infer_copies(FunctionCost *function, const Rehearsal *rehearsal, double elements)
+{
+    for (guint i = 0; i < rehearsal->steps->len; i++) {
+        InstructionCost *instruction = function->by_index[step_at(rehearsal, i)->index];
+        Motion *motion = instruction ? &instruction->motion : NULL;
+        if (motion && motion->pattern == PATTERN_STRIDED && !motion->stride &&
+            code_at(function->flow, rehearsal, i)->memory.bytes <= sizeof(uint64_t))
+            motion->copies = MAX(motion->copies, (uint16_t)elements);
+    }
+}
+
 static void take_rehearsal(const Analysis *analysis, FunctionCost *function, uint32_t loop,
                            const Rehearsal *rehearsal)
 {
@@ -149,6 +194,7 @@ static void take_rehearsal(const Analysis *analysis, FunctionCost *function, uin
     for (guint i = 0; i < rehearsal->steps->len; i++) {
         const RehearsedStep *step = step_at(rehearsal, i);
         demand_add(&demand, &flow->instructions[step->index], 1);
+        model->chain_stored |= step->on_chain && flow->instructions[step->index].stores;
         InstructionCost *instruction = function->by_index[step->index];
         if (instruction) {
             instruction->motion = step->motion;
@@ -164,6 +210,7 @@ static void take_rehearsal(const Analysis *analysis, FunctionCost *function, uin
     model->elements = elements_of_arrays(flow, rehearsal);
     if (model->elements == 0)
         model->elements = elements_of_loads(flow, rehearsal);
+    infer_copies(function, rehearsal, model->elements);
 }
 
 void loop_models_fill(const Analysis *analysis, FunctionCost *function)

@@ -148,7 +148,9 @@ static void add_traffic(Work *work, const Analysis *analysis, const InstructionC
     for (MemoryLevel level = LEVEL_L1; level < LEVEL_DRAM && access.misses[level] > 0; level++)
         work->traffic[level + 1] +=
             runs * access.misses[level] * CACHE_LINE_BYTES * (1 + code->stores);
-    if (access.pattern == PATTERN_DEPENDENT && instruction->on_chain && access.level < LEVEL_COUNT)
+    bool prefetched = access_is_stream(&access) && access.level != LEVEL_L1;
+    if (access.pattern == PATTERN_DEPENDENT && instruction->on_chain &&
+        access.level < LEVEL_COUNT && !prefetched)
         work->waits[access.level] +=
             runs * (access.level == LEVEL_L1 ? 1 : access.misses[access.level - 1]);
 }

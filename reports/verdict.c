@@ -193,12 +193,16 @@ static void explain_branches(GString *text, const Evidence *evidence)
                           "sides and select without a branch.");
 }
 
-/* A chain that is longer than an iteration is cut short by the loop's end, and holds nothing up. */
+/*
+ * A chain that is longer than an iteration is cut short by the loop's end, and holds nothing up.
+ * Nor does that of a brief loop, which overlaps with the loop's next run.
+ */
 static bool is_chain_bound(const Evidence *evidence)
 {
     const LoopModel *loop = evidence->loop;
     if (!loop || !loop->plain || !evidence->chain.worst ||
-        loop->chain_cycles < CHAIN_GAIN * loop->busy_cycles)
+        loop->chain_cycles < CHAIN_GAIN * loop->busy_cycles ||
+        (loop->trips > 0 && loop->trips * loop->chain_cycles < LONG_CHAIN_CYCLES))
         return false;
     if (isnan(evidence->loop_cycles))
         return evidence->chain.share >= EXPLAINED_PART &&
@@ -218,8 +222,10 @@ static void explain_chain(GString *text, const Evidence *evidence)
     append_instruction(text, "Each iteration waits for the one before, through the result", worst);
     g_string_append_printf(text,
                            ": a chain of about %.0f cycles, for work that would fit in %.1f. ",
-                           loop->chain_cycles, loop->busy_cycles);
-    g_string_append(text, worst->motion.pattern == PATTERN_DEPENDENT
+                           fmin(loop->chain_cycles, evidence->loop_cycles), loop->busy_cycles);
+    g_string_append(text, loop->chain_stored ? "It is stored and loaded again each time: keep it "
+                                               "in a local variable, in an optimized build."
+                          : worst->motion.pattern == PATTERN_DEPENDENT
                               ? "Interleave several walks, so that their loads overlap."
                               : "Use more accumulators, or interleave independent work.");
 }
@@ -254,7 +260,7 @@ static void explain_efficient(GString *text, const Evidence *evidence)
 {
     g_string_append_printf(text, "The core is kept busy, at %s instructions per cycle. ",
                            unit_figure(UNIT_RATIO, value(evidence, METRIC_IPC)).text);
-    g_string_append(text, evidence->loop && evidence->loop->elements <= 1
+    g_string_append(text, evidence->loop && evidence->loop->elements == 1
                               ? "Only fewer instructions will help: do less work, or use vectors."
                               : "Only fewer instructions will help: do less work.");
 }

@@ -8,11 +8,12 @@
 static const struct {
     bool (*decode)(const uint8_t *code, size_t size, Instruction *instruction);
     char *(*text)(const uint8_t *code, size_t size, uint64_t address);
-    uint8_t stack_pointer;
+    uint8_t stack_pointer, frame_pointer;
     RegisterSet preserved;
 } decoders[] = {
-    [ARCH_X86_64] = {x86_decode, x86_text, X86_SP, 1 << X86_BX | 1 << X86_BP | 0xf << (X86_R8 + 4)},
-    [ARCH_ARM64] = {arm64_decode, arm64_text, ARM64_SP, 0x7ff << 19},
+    [ARCH_X86_64] = {x86_decode, x86_text, X86_SP, X86_BP,
+                     1 << X86_BX | 1 << X86_BP | 0xf << (X86_R8 + 4)},
+    [ARCH_ARM64] = {arm64_decode, arm64_text, ARM64_SP, ARM64_FP, 0x7ff << 19},
 };
 
 bool decode_instruction(Arch arch, const uint8_t *code, size_t size, uint64_t address,
@@ -82,6 +83,11 @@ RegisterSet instruction_address_registers(const Instruction *instruction)
 uint8_t stack_pointer_register(Arch arch)
 {
     return decoders[arch].stack_pointer;
+}
+
+uint8_t frame_pointer_register(Arch arch)
+{
+    return decoders[arch].frame_pointer;
 }
 
 RegisterSet preserved_registers(Arch arch)

@@ -89,7 +89,8 @@ typedef struct {
     uint8_t size;
     uint8_t lanes, lane_bytes; /* the elements that it works on: one, unless it is a vector */
     bool loads, stores;
-    bool fuses; /* it retires as one with a conditional branch that follows */
+    bool loads_half; /* it fills the low half of a 128-bit register, and clears the rest */
+    bool fuses;      /* it retires as one with a conditional branch that follows */
 } Instruction;
 
 /* Returns false if the bytes are no instruction. */
@@ -109,6 +110,7 @@ bool instruction_is_arithmetic(const Instruction *instruction);
 RegisterSet instruction_address_registers(const Instruction *instruction);
 
 uint8_t stack_pointer_register(Arch arch);
+uint8_t frame_pointer_register(Arch arch);
 
 /* The general registers that a call leaves as they were. */
 RegisterSet preserved_registers(Arch arch);

@@ -66,6 +66,25 @@ static void split_blocks(Flow *flow)
     }
 }
 
+/* Compilers put a pair of floats into a vector of four, whose other lanes then do no work. */
+static void narrow_pairs(Flow *flow, const FlowBlock *block)
+{
+    RegisterSet pairs = 0;
+    for (uint32_t i = block->first; i < block->first + block->count; i++) {
+        Instruction *instruction = &flow->instructions[i];
+        bool takes_pair = instruction->reads & pairs;
+        bool narrows = takes_pair && instruction_flops(instruction) > 0 &&
+                       instruction->lanes == 4 && instruction->lane_bytes == sizeof(float);
+        bool copies = takes_pair && instruction->operation == OP_MOVE && instruction->lanes == 4 &&
+                      !(instruction->reads & ~pairs) && !instruction->loads;
+        if (narrows)
+            instruction->lanes = 2;
+        pairs &= ~instruction->writes;
+        if (narrows || copies || instruction->loads_half)
+            pairs |= instruction->writes;
+    }
+}
+
 static bool out_of_line(const Flow *flow, uint32_t block)
 {
     return block > 0 && !goes_on(&flow->instructions[flow->blocks[block].first - 1]);
@@ -80,7 +99,7 @@ static bool is_padding(const Flow *flow, uint32_t block)
 /*
  * Running on from a call of abort() or a failed stack check would make loops that do not exist.
  * Such a call stands alone and out of line, or its callee is also the last thing that the function
- * calls.
+ * calls. A call that is just jumped over is an unoptimized `else`, or the body of a `while`.
  */
 static bool never_returns(const Flow *flow, uint32_t block)
 {
@@ -88,8 +107,10 @@ static bool never_returns(const Flow *flow, uint32_t block)
     const Instruction *final = &flow->instructions[flow->instruction_count - 1];
     if (call->branch != BRANCH_CALL || !call->target)
         return false;
-    return (final->branch == BRANCH_CALL && final->target == call->target) ||
-           (flow->blocks[block].count == 1 && out_of_line(flow, block));
+    if (final->branch == BRANCH_CALL && final->target == call->target)
+        return true;
+    return flow->blocks[block].count == 1 && out_of_line(flow, block) &&
+           call[-1].target != call->address + call->size;
 }
 
 /* Tells a jump through a table from a tail call, which follows the restoring of registers. */
@@ -179,6 +200,8 @@ Flow *flow_new(Arch arch, const uint8_t *code, size_t size, uint64_t address)
     flow->arch = arch;
     decode_all(flow, code, size, address);
     split_blocks(flow);
+    for (uint32_t block = 0; block < flow->block_count; block++)
+        narrow_pairs(flow, &flow->blocks[block]);
 
     g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(Edge));
     add_direct_edges(flow, edges);

@@ -128,12 +128,15 @@ static Store *find_store(Stage *stage, uint64_t address)
     return NULL;
 }
 
-static void store(Stage *stage, uint64_t address, const Value *value)
+static void store(Stage *stage, const Instruction *instruction, uint64_t address,
+                  const Value *value)
 {
     Store *slot = find_store(stage, address);
     if (!slot)
         slot = &stage->stores[stage->store_count++ % REMEMBERED_STORES];
     *slot = (Store){address, *value};
+    if (instruction->reads >> FIRST_VECTOR_REGISTER)
+        slot->value.ready += stage->latencies->vector_store;
 }
 
 static Value load(Stage *stage, const Value *address, bool moves)
@@ -218,7 +221,7 @@ static void perform(Stage *stage, uint32_t step)
     /* The stack pointer is not followed, so all pushes and calls would seem to share one slot. */
     if (instruction->stores &&
         (instruction->memory.kind != ADDRESS_STACK || instruction->memory.displacement))
-        store(stage, address.number, &result);
+        store(stage, instruction, address.number, &result);
     if (stage->round >= SETTLING_ROUNDS) {
         notes->addresses[stage->round - SETTLING_ROUNDS] = address;
         notes->results[stage->round - SETTLING_ROUNDS] = result;

@@ -27,7 +27,8 @@ typedef struct {
 /* Cycles until a result can be used. */
 typedef struct {
     double operations[OP_COUNT];
-    double load; /* from L1, or from a store */
+    double load;         /* from L1, or from a store */
+    double vector_store; /* more, if that store was from a floating-point or vector register */
 } Latencies;
 
 typedef struct {

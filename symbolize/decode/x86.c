@@ -378,6 +378,8 @@ bool x86_decode(const uint8_t *code, size_t size, Instruction *instruction)
         vector ? family_of(vector_families, name) : operation_of(&decoded, instruction);
     if (vector)
         read_lanes(name, vector, instruction);
+    instruction->loads_half =
+        vector && instruction->loads && (!strcmp(name, "movq") || !strcmp(name, "movsd"));
     instruction->formula = formula_of(&decoded);
     if (clears_register(&decoded, name)) {
         instruction->formula = formula_sum(NO_REGISTER, 0, NO_REGISTER, 0, 0);

@@ -62,6 +62,51 @@ START_TEST(the_cases_of_a_switch_belong_to_its_loop)
 }
 END_TEST
 
+START_TEST(a_lone_call_goes_on_if_it_is_just_jumped_over)
+{
+    static const char *const body[] = {
+        "eb05 jmp test",
+        "e8fb0f0000 next: call .+0x1000",
+        "833b00 test: cmpl $0,(%rbx)",
+        "75f6 jne next",
+        "c3 ret",
+        NULL,
+    };
+    static const char *const failure[] = {
+        "780a js rare",
+        "85c0 back: test %eax,%eax",
+        "7801 js fail",
+        "c3 ret",
+        "e8fb0f0000 fail: call .+0x1000",
+        "31c0 rare: xor %eax,%eax",
+        "ebf2 jmp back",
+        NULL,
+    };
+    g_autoptr(Flow) looping = listed_flow(ARCH_X86_64, body);
+    ck_assert_uint_eq(looping->loop_count, 1);
+    g_autoptr(Flow) failing = listed_flow(ARCH_X86_64, failure);
+    ck_assert_uint_eq(failing->loop_count, 0);
+}
+END_TEST
+
+START_TEST(a_pair_of_floats_in_a_vector_is_two_operations)
+{
+    static const char *const code[] = {
+        "f30f7e07 movq (%rdi),%xmm0",
+        "0f28d0 movaps %xmm0,%xmm2",
+        "0f59d1 mulps %xmm1,%xmm2",
+        "0f58da addps %xmm2,%xmm3",
+        "0f164708 movhps 8(%rdi),%xmm0",
+        "0f59c1 mulps %xmm1,%xmm0",
+        NULL,
+    };
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, code);
+    ck_assert_uint_eq(instruction_flops(&flow->instructions[2]), 2);
+    ck_assert_uint_eq(instruction_flops(&flow->instructions[3]), 2);
+    ck_assert_uint_eq(instruction_flops(&flow->instructions[5]), 4);
+}
+END_TEST
+
 START_TEST(any_bytes_give_a_flow_that_covers_them)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(_i);
@@ -310,6 +355,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, nested_loops);
     tcase_add_test(tests, a_jump_backwards_is_not_always_a_loop);
     tcase_add_test(tests, the_cases_of_a_switch_belong_to_its_loop);
+    tcase_add_test(tests, a_lone_call_goes_on_if_it_is_just_jumped_over);
+    tcase_add_test(tests, a_pair_of_floats_in_a_vector_is_two_operations);
     tcase_add_loop_test(tests, any_bytes_give_a_flow_that_covers_them, 0, 20);
     tcase_add_test(tests, a_sample_blames_what_ran_before_it);
     tcase_add_test(tests, a_load_that_retires_with_its_branch_gets_the_blame);

@@ -38,6 +38,15 @@ static const char *const float_sum[] = {
     "c3       ret",
     NULL,
 };
+static const char *const stored_sum[] = {
+    "f20f1045f8 next: movsd -8(%rbp),%xmm0",
+    "f20f58c1 addsd %xmm1,%xmm0",
+    "f20f1145f8 movsd %xmm0,-8(%rbp)",
+    "48ffc9 dec %rcx",
+    "75ed jne next",
+    "c3 ret",
+    NULL,
+};
 static const char *const column[] = {
     "480307         next: add (%rdi),%rax",
     "4881c700200000 add $8192,%rdi",
@@ -122,6 +131,7 @@ static const struct {
      "memory-latency",
      "load at loop.c:1 costs 300 cycles each time and jumps around",
      0.98},
+    {{chase, .cycles = {300}, .bytes = {8 * MIB}}, "memory-latency", "fits L3", 0.98},
     {{chase, .cycles = {5}, .bytes = {16 * KIB}},
      "dependency-chain",
      "Interleave several walks",
@@ -139,6 +149,10 @@ static const struct {
      0.9},
     /* The addition gets all the blame, but would take as long on any data. */
     {{float_sum, .cycles = {4.1}, .bytes = {512 * MIB}}, "dependency-chain", "accumulators", 0.02},
+    {{stored_sum, .cycles = {10, 4}, .bytes = {8, 0, 8}},
+     "dependency-chain",
+     "stored and loaded again",
+     0},
     {{division, .cycles = {0, 0, 12}}, "divider", "division at loop.c:3 costs 12.0 cycles", 0},
     {{locked, .cycles = {20}}, "atomic", "locked instruction at loop.c:1", 0},
     {{coin, .cycles = {1, 9}, .mispredictions = {0, 0.45}}, "branches", "the one at loop.c:2", 0},
@@ -250,7 +264,7 @@ END_TEST
 
 START_TEST(the_line_of_the_load_gets_the_verdict_and_the_access)
 {
-    g_autoptr(Profile) profile = made_up_profile(&cases[3].loop, METHOD_REPLAY);
+    g_autoptr(Profile) profile = made_up_profile(&cases[4].loop, METHOD_REPLAY);
     g_autoptr(Table) lines = tabulate(profile, BY_LINE);
     const Row *row = first_row(lines);
     ck_assert_uint_eq(row->line, 2);
