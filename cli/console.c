@@ -4,6 +4,7 @@
 #include "profiler/store/store.h"
 #include "profiler/text.h"
 #include "reports/calls.h"
+#include "reports/findings.h"
 #include "reports/labels.h"
 #include "symbolize/error.h"
 
@@ -203,9 +204,28 @@ Profile *console_load(const Options *options, const char *const *paths, bool lin
     return profile;
 }
 
+/* A perf.data may have been loaded without lines, for speed, but a verdict must name its line. */
+static bool add_lines_of_findings(Profile *profile, const Analysis *analysis)
+{
+    g_autoptr(GArray) findings = findings_new(analysis);
+    bool added = false;
+    for (guint i = 0; i < findings->len; i++) {
+        const Function *function = g_array_index(findings, Finding, i).owner->function;
+        if (!function || function->spans)
+            continue;
+        resolve_function_lines(profile, function);
+        added |= function->spans != NULL;
+    }
+    return added;
+}
+
 bool console_report(const Options *options, Profile *profile, Output *output, GError **error)
 {
     g_autoptr(Analysis) analysis = analysis_new(profile, &options->filter);
+    if (options->format->for_people && add_lines_of_findings(profile, analysis)) {
+        analysis_unref(analysis);
+        analysis = analysis_new(profile, &options->filter);
+    }
     g_autoptr(Table) table = table_new(analysis, options->by);
     calls_set_total_shares(table);
     table_sort(table, options->sort);

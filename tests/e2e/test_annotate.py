@@ -77,6 +77,10 @@ class Placed(harness.TestCase):
         self.assertRegex(annotate("divide_all", "--assembly"),
                          rf",-*> *{target:x} .*\n(.*\|.*\n)+.*`-+ *{jump:x} ")
 
+    def test_the_verdict_of_a_text_report_names_its_line(self):
+        text = " ".join(ipcprof("report", recording()).stdout.split())
+        self.assertRegex(text, rf"divider: divide_all.* at annotate\.cpp:{line_of(SOURCE, 'the division')}\b")
+
     def test_a_long_listing_leaves_out_what_is_cold(self):
         short, whole = (annotate("long_function", *options) for options in ([], ["--all"]))
         self.assertEqual(whole.count("    pause"), 1000)
