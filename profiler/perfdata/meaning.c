@@ -164,12 +164,15 @@ static bool follows_whole_command(const Profile *profile, const Metadata *metada
 static void describe_run(Profile *profile, const Metadata *metadata)
 {
     ProfileInfo *info = &profile->info;
-    info->command = profile_intern(profile, metadata->command);
+    info->partial = !follows_whole_command(profile, metadata);
+    /* In `perf record -p PID -- sleep 5`, what follows "--" is not what was profiled. */
+    if (metadata->command)
+        info->command = profile_intern(profile, metadata->command +
+                                                    (info->partial ? 0 : metadata->workload_at));
     info->host = profile_intern(profile, metadata->host);
     info->cpu_name = profile_intern(profile, metadata->cpu_name);
     info->started = metadata->started;
     info->complete = true; /* one that is cut off has a warning of its own */
-    info->partial = !follows_whole_command(profile, metadata);
     memcpy(info->machine.cache_bytes, metadata->cache_bytes, sizeof metadata->cache_bytes);
 }
 

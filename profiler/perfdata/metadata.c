@@ -134,20 +134,18 @@ static void read_build_ids(Metadata *metadata, Cursor *section)
     }
 }
 
-/* Keeps what perf ran, if "--" shows where that starts, and otherwise perf's own command. */
 static void read_command(Metadata *metadata, Cursor *section)
 {
     GString *command = g_string_new(NULL);
-    bool separated = false;
+    metadata->workload_at = 0;
     uint32_t count = cursor_u32(section);
     for (uint32_t i = 0; i < count && !section->overrun && command->len < MAX_COMMAND_BYTES; i++) {
         g_autofree char *argument = take_string(section);
-        if (!separated && g_strcmp0(argument, "--") == 0) {
-            separated = true;
-            g_string_truncate(command, 0);
-        } else if (argument) {
-            g_string_append_printf(command, "%s%s", command->len ? " " : "", argument);
-        }
+        if (!argument)
+            continue;
+        if (!metadata->workload_at && g_str_has_suffix(command->str, " --"))
+            metadata->workload_at = command->len + strlen(" ");
+        g_string_append_printf(command, "%s%s", command->len ? " " : "", argument);
     }
     replace(&metadata->command, g_string_free(command, FALSE));
 }

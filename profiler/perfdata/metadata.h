@@ -21,6 +21,7 @@ typedef struct {
     GHashTable *build_ids; /* path -> hex */
     GHashTable *pmu_names; /* type -> name */
     char *host, *os_release, *arch, *cpu_name, *cpu_id, *command;
+    size_t workload_at; /* where `command`, which is perf's own, goes on after "--" */
     uint32_t cpu_count;
     double cache_bytes[LEVEL_DRAM];
     int64_t started;                          /* Unix time */

@@ -11,7 +11,7 @@ from pathlib import Path
 import perf_writer as w
 from harness import TestCase, build, folded, ipcprof, report, row
 from perf_writer import Event, words
-from recordings import totals, warnings
+from recordings import ENABLE_ON_EXEC, totals, warnings
 
 CYCLES, INSTRUCTIONS = Event("cycles", 0, id=1), Event("instructions", 1, id=2)
 A, B = 0x10000, 0x20000
@@ -208,6 +208,14 @@ class Events(Written):
         self.assertEqual((table["method"], table["wall_seconds"], table["lost"]), ("timer", 2, 40))
         self.assertAlmostEqual(table["cpu_seconds"], 0.5, places=2)
         self.assertIn("throttl", warnings(table))
+
+    def test_the_command_is_what_perf_ran_only_if_that_was_profiled(self):
+        for line, flags, shown in (("perf record -- grep -- x", ENABLE_ON_EXEC, "grep -- x"),
+                                   ("perf record ./solver", ENABLE_ON_EXEC, "perf record ./solver"),
+                                   ("perf record -p 7 -- sleep 5", 0, "perf record -p 7 -- sleep 5")):
+            section = struct.pack("<I", len(line.split())) + b"".join(map(w.string, line.split()))
+            data = w.as_file([Event(flags=flags)], CYCLES.sample(5, A), {w.COMMAND_LINE: section})
+            self.assertEqual(self.read(data)["command"], shown)
 
     def test_a_frequency_is_not_taken_for_a_period(self):
         form = {"flags": w.FREQ, "without": w.PERIOD}  # at 1,000 Hz
