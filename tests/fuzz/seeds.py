@@ -58,7 +58,14 @@ def profiles() -> Iterator[bytes]:
         yield saved.read_bytes()
 
 
+def libraries() -> Iterator[bytes]:
+    for flags in (("-gdwarf-4", "-fno-asynchronous-unwind-tables"), ("-gdwarf-5",)):
+        yield build("binaries/layers.c", "-shared", "-fPIC", "-nostdlib",
+                    "-Wl,-z,noseparate-code,-z,norelro", *flags).read_bytes()
+
+
 SEEDS = {
+    "elf": libraries,
     "perfdata": recordings,
     "records": rings,
     "profile": profiles,
