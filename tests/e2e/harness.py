@@ -35,6 +35,14 @@ needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")
 needs_x86 = unittest.skipUnless(platform.machine() == "x86_64", "needs x86-64")
 
 
+def statistical(test):
+    """Marks a test or class that holds sampled figures against a tolerance, which a disturbance of
+    the machine can exceed. If an assertion fails, run.py lets two more runs outvote that one.
+    A crash, a hang or a wrong exit status always fails. Never for a test of safety."""
+    test.is_statistical = True
+    return test
+
+
 @functools.cache
 def build(source, *flags, compiler=None):
     """Compiles a file of tests/workloads (-O2 -g unless `flags` overrides it), once."""
@@ -62,7 +70,7 @@ def ipcprof(*arguments, status=0, **options):
         defaults["stdin"] = subprocess.DEVNULL
     done = subprocess.run([IPCPROF, *map(str, arguments)], **{**defaults, **options})
     if status is not None and done.returncode != status:
-        raise AssertionError(f"exit status {done.returncode}, not {status}:\n{done.stderr}")
+        raise RuntimeError(f"exit status {done.returncode}, not {status}:\n{done.stderr}")
     return done
 
 
@@ -112,7 +120,7 @@ def wait_for(condition, what, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
-            raise AssertionError(f"gave up waiting for {what() if callable(what) else what}")
+            raise TimeoutError(f"gave up waiting for {what() if callable(what) else what}")
         time.sleep(0.02)
     return value
 

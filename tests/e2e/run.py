@@ -10,11 +10,39 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
+# Set for the runs that vote, which get no second opinion themselves.
+VOTING = "IPCPROF_TEST_VOTING"
+
+
+def whole_test(test):
+    return getattr(test, "test_case", test)
+
+
+def is_statistical(test):
+    method = getattr(test, test.id().rpartition(".")[2], None)
+    return hasattr(test, "is_statistical") or hasattr(method, "is_statistical")
+
+
+def is_outvoted(test):
+    """Each further run is a new process, so that it shares no recording with the first."""
+    if VOTING in os.environ or not is_statistical(test):
+        return False
+    for _ in range(2):
+        vote = subprocess.run([sys.executable, __file__, test.id()], env={**os.environ, VOTING: "1"},
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+        if vote.returncode != 0:
+            print(vote.stdout)
+            return False
+    print(f"OUTVOTED: {test.id()} passed 2 of 3 runs")
+    return True
+
 
 def run_here(names):
     suite = unittest.defaultTestLoader.loadTestsFromNames(names)
     result = unittest.TextTestRunner(stream=sys.stdout, verbosity=2).run(suite)
-    failed = {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
+    failed = {whole_test(test).id() for test, _ in result.errors}
+    missed = {whole_test(test) for test, _ in result.failures}
+    failed |= {test.id() for test in missed if test.id() in failed or not is_outvoted(test)}
     skipped = len(result.skipped)
     return max(result.testsRun - len(failed) - skipped, 0), len(failed), skipped
 

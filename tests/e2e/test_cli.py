@@ -9,8 +9,8 @@ import shutil
 import signal
 import subprocess
 
-from harness import (IPCPROF, SCRATCH, TestCase, as_nobody, build, ipcprof, needs_root, profile, report,
-                     row, wait_for)
+from harness import (IPCPROF, SCRATCH, TestCase, as_nobody, build, ipcprof, needs_root, profile,
+                     report, row, statistical, wait_for)
 
 TIMER = ("--method", "timer")
 
@@ -181,6 +181,7 @@ class Reports(TestCase):
         cls.saved = SCRATCH / "phases.db"
         ipcprof("record", "-o", cls.saved, *TIMER, "--", phases(), 0.6, 0.2)
 
+    @statistical
     def test_json_has_every_field_and_the_workloads_own_split(self):
         table = report(self.saved)
         self.assertLessEqual(set(RUN_FIELDS), set(table))

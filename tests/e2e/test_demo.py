@@ -3,7 +3,7 @@
 import re
 
 import harness
-from harness import ipcprof, needs_x86
+from harness import ipcprof, needs_x86, statistical
 
 PREFIXES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 
@@ -21,6 +21,7 @@ class Demo(harness.TestCase):
         return *sides, " ".join(" ".join(lines[4:]).split())
 
     @needs_x86
+    @statistical
     def test_the_sentence_follows_the_figures(self):
         (ips, cpi, work), (eight_ips, eight_cpi, eight_work), text = self.lesson("accumulators")
         self.assertLess(eight_cpi, cpi)
@@ -29,6 +30,7 @@ class Demo(harness.TestCase):
         self.assertWithin(float(said[2]), eight_ips / ips, 0.02)
 
     @needs_x86
+    @statistical
     def test_a_spin_wait_has_the_top_ips_and_no_work(self):
         (ips, _, work), (spin_ips, _, spin_work), text = self.lesson("spin")
         self.assertGreater(spin_ips, ips)

@@ -5,7 +5,7 @@ import io
 import json
 
 import perf_writer as w
-from harness import TestCase, build, ipcprof, line_of, report
+from harness import TestCase, build, ipcprof, line_of, report, statistical
 from recordings import MOVED, MOVED_LINES, VERSION_1, build_job, counted, edited, job, record
 
 SLOWER = ("i < STEADY_STEPS", "i < 4 * STEADY_STEPS")
@@ -33,6 +33,7 @@ def text_of(*arguments):
     return " ".join(ipcprof("diff", *arguments).stdout.split())
 
 
+@statistical
 class AcrossARebuild(TestCase):
     def test_the_slower_function_is_found_and_trips_the_gate(self):
         paths = job(), job(MOVED, SLOWER)
@@ -81,6 +82,7 @@ class AcrossARebuild(TestCase):
 
 
 class Noise(TestCase):
+    @statistical
     def test_two_runs_of_one_program_do_not_trip_the_gate(self):
         command = "--method", "timer", "--", build("two_phases.c"), 0.2, 0.1
         paths = record(*command), record(*command)

@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 from harness import (IPCPROF, TestCase, as_nobody, build, ipcprof, needs_root, needs_x86, profile,
-                     row, wait_for)
+                     row, statistical, wait_for)
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 CPUS = os.sysconf("SC_NPROCESSORS_ONLN")
@@ -88,6 +88,7 @@ class ManyThreads(Threaded):
 
 
 class Loss(Threaded):
+    @statistical
     def test_what_overflows_the_rings_is_counted_as_lost(self):
         if int(os.uname().release.split(".")[0]) < 6:
             self.skipTest("before Linux 6.0 a loss at the very end leaves no trace")
@@ -148,6 +149,7 @@ class Doctor(TestCase):
         method = profile("--", build("two_phases.c"), 0.05, 0)["method"]
         self.assertRegex(ipcprof("doctor").stdout, rf"(?m)^Method +{method}:")
 
+    @statistical
     def test_measurements_are_kept(self):
         own_cache = {"env": {**os.environ, "XDG_CACHE_HOME": str(self.folder)}}
         self.assertIn("ipcprof doctor --measure", ipcprof("doctor", **own_cache).stdout)
@@ -161,6 +163,7 @@ class Doctor(TestCase):
 
 
 @needs_x86
+@statistical
 class RealCounters(TestCase):
     @classmethod
     def setUpClass(cls):

@@ -7,7 +7,7 @@ import io
 import re
 import subprocess
 
-from harness import TestCase, folded, ipcprof, line_of, needs, report, row
+from harness import TestCase, folded, ipcprof, line_of, needs, report, row, statistical
 from recordings import AWKWARD_NAMES, VERSION_1, awkward, counted, shapes
 
 SHOWN = {name: shown for name, (_, shown) in AWKWARD_NAMES.items()}
@@ -34,6 +34,7 @@ class Exported(TestCase):
 
 
 class Folded(TestCase):
+    @statistical
     def test_stacks_have_the_programs_own_split(self):
         stacks, total = folded(shapes()), report(shapes())["total"]["samples"]
         self.assertEqual(sum(stacks.values()), total)

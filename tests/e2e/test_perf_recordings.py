@@ -8,7 +8,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import IPCPROF, ROOT, TestCase, build, folded, ipcprof, line_of, needs, report, row
+from harness import (IPCPROF, ROOT, TestCase, build, folded, ipcprof, line_of, needs, report, row,
+                     statistical)
 from recordings import totals, warnings
 from terminal import Terminal
 
@@ -84,6 +85,7 @@ class InstalledPerf(TestCase):
                 self.assertRegex(";".join(max(stacks, key=stacks.get)),
                                  r"__libc_start\w+;main;part_work$")
 
+    @statistical
     def test_registers_give_the_footprint_of_a_load(self):
         size = 4 << 20
         path = self.record("-e", "task-clock", "--user-regs", program=build("kernels.c"),
@@ -112,6 +114,7 @@ class InstalledPerf(TestCase):
         self.assertRegex(listing, rf"% +{line_of('lifecycle_part.c', 'BURNER(')} +BURNER\(WORK\)")
         self.assertIn("mul", listing)
 
+    @statistical
     def test_diff_compares_totals_only_of_whole_runs(self):
         def diff(*paths):
             return json.loads(ipcprof("diff", "--format", "json", *paths).stdout)

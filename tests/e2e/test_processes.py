@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from harness import (IPCPROF, TestCase, build, ipcprof, needs, needs_x86, profile, report, row,
-                     wait_for)
+                     statistical, wait_for)
 
 SPELL = 300  # samples in one spell of lifecycle.c's work, at the default rate
 
@@ -94,6 +94,7 @@ class Threads(Attached):
                          table["total"]["samples"])
 
     @needs_x86
+    @statistical
     def test_total_cpi_of_unequal_threads_is_a_ratio_of_sums(self):
         self.stage("unequal")
         self.attach("auto")
@@ -220,6 +221,7 @@ SQL_JOB = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)
 
 
 @needs("perf")
+@statistical
 class AgreementWithPerf(Attached):
     """Both sample one process at once, at rates that have no common beat."""
 

@@ -6,8 +6,8 @@ import unittest
 from pathlib import Path
 
 import counted_programs
-from harness import (IPCPROF, TestCase, as_nobody, build, needs, needs_root, needs_x86,
-                     profile, row)
+from harness import (IPCPROF, TestCase, as_nobody, build, needs, needs_root, needs_x86, profile,
+                     row, statistical)
 
 REPLAY = ["--method", "replay"]
 # 100 dependent instructions take 3 cycles or 1 each, and the loop's own 2 run beside them.
@@ -31,6 +31,7 @@ def warning_about(report, words):
 
 
 @needs_x86
+@statistical
 class KnownCpi(TestCase):
     def check_alternating(self, report):
         self.assertEqual(report["method"], "replay")
@@ -83,6 +84,7 @@ class KnownCpi(TestCase):
 
 
 @needs_x86
+@statistical
 class AwkwardCode(TestCase):
     def cpi_once_ready(self, *command, options=()):
         process = self.start(*command, stdout=subprocess.PIPE)
@@ -144,6 +146,7 @@ class WhereNothingVerifies(TestCase):
         self.check_time_profile(report, "every signal")
         self.assertEqual(report["pause_total_ms"], 0)
 
+    @statistical
     def test_only_the_phase_that_verifies_has_counts(self):
         report = profile(*REPLAY, "--", *target("mixed", 2))
         self.assertWithin(row(report, function="add")["cpi"], ADD_CPI, LOOSELY)
@@ -165,6 +168,7 @@ class WhereNothingVerifies(TestCase):
 
 @needs_x86
 @needs("valgrind", "readelf")
+@statistical
 class AgainstValgrind(TestCase):
     def check(self, program):
         compared = counted_programs.compare(program, counted_programs.units_for(program, 2))

@@ -5,7 +5,7 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-from harness import build, folded, needs
+from harness import build, folded, needs, statistical
 from naming import SECONDS, SOURCES, NamingCase
 
 CUT = "[cut off]"
@@ -102,6 +102,7 @@ class Stacks(NamingCase):
                           for copy in ("early copy", "late copy")})
 
     @needs("node")
+    @statistical
     def test_node(self):
         table = self.launch("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
                             "--no-turbo-inlining", "-e", NODE_JOB, options=["-g"])

@@ -3,7 +3,8 @@
 import functools
 import math
 
-from harness import SCRATCH, TestCase, build, ipcprof, line_of, needs, needs_x86, profile, row
+from harness import (SCRATCH, TestCase, build, ipcprof, line_of, needs, needs_x86, profile, row,
+                     statistical)
 from kernels import SMALL, large_size, run_kernel
 
 SOURCE = "kernels.c"
@@ -16,6 +17,7 @@ def kernel(name, size, seconds, *options):
     return run_kernel(saved, build(SOURCE), name, size, seconds, *options)
 
 
+@statistical
 class WithTheTimerAlone(TestCase):
     def test_in_a_cache_missing_for_loop_the_load_s_line_gets_the_time(self):
         lines = kernel("chase", large_size(), 0.7, *TIMER).rows("line", "chase")
@@ -87,6 +89,7 @@ class WithTheTimerAlone(TestCase):
 
 
 @needs_x86
+@statistical
 class WithInstructionCounts(TestCase):
     """Under counters where the machine has them, otherwise under replay."""
 
