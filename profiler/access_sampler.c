@@ -34,6 +34,9 @@ typedef struct {
 /* A majority vote in constant space (Boyer and Moore). Keeps only the leader's margin. */
 typedef uint32_t Margin;
 
+/* Such a vote has a leader even where all differ, so a stride needs this part of the votes. */
+#define CLEAR_MARGIN 0.25
+
 /* How far an access got between successive samples of a thread. */
 typedef struct {
     pid_t tid;
@@ -44,6 +47,8 @@ typedef struct {
 /* What is known of an access beyond its SampledAccess. */
 typedef struct {
     Margin target_margin, stride_margin;
+    int64_t leading_stride;
+    uint32_t stride_votes;
     Pace pace;
 } Tally;
 
@@ -255,10 +260,12 @@ static void note_stride(AccessSampler *sampler, const Stop *stop, const Instruct
     Tally *tally = tally_for(sampler, instruction);
     if (!tally)
         return;
+    if (vote(&tally->stride_margin, stride == tally->leading_stride))
+        tally->leading_stride = stride;
+    bool prevails = tally->stride_margin >= CLEAR_MARGIN * ++tally->stride_votes;
     PROFILE_LOCK(sampler->profile);
-    SampledAccess *access = sampled_access(sampler->profile, stop->function, instruction);
-    if (vote(&tally->stride_margin, stride == access->stride))
-        access->stride = stride;
+    sampled_access(sampler->profile, stop->function, instruction)->stride =
+        prevails ? tally->leading_stride : 0;
 }
 
 /* Finds a stride that is kept in a register, and an address whose registers were overwritten. */

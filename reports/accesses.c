@@ -107,6 +107,7 @@ static void set_pattern(AccessSummary *summary, const InstructionCost *instructi
     const Motion *motion = &instruction->motion;
     const LoopModel *loop = instruction_loop(instruction);
     bool strides = motion->pattern == PATTERN_SEQUENTIAL || motion->pattern == PATTERN_STRIDED;
+    bool walks = strides && loop->trips >= MANY_TRIPS;
     if (instruction_code(instruction)->operation == OP_REPEAT) {
         summary->pattern = PATTERN_SEQUENTIAL;
     } else if (motion->pattern == PATTERN_DEPENDENT) {
@@ -117,12 +118,12 @@ static void set_pattern(AccessSummary *summary, const InstructionCost *instructi
             summary->stride = access->traced.stride;
     } else if (has_steady_trace(access)) {
         set_stride(summary, access->traced.stride, instruction);
-    } else if (is_traced(access) && !(motion->stride && loop->trips >= MANY_TRIPS)) {
+    } else if (is_traced(access) && !(walks && motion->stride)) {
         const TracedAccess *traced = &access->traced;
         if ((double)traced->new_lines <= (1 - STEADY_PART) * (double)traced->executions)
             summary->pattern = PATTERN_SEQUENTIAL;
-        else
-            summary->pattern = PATTERN_IRREGULAR;
+        else /* a sieve has another stride each time that its loop starts */
+            summary->pattern = walks ? PATTERN_STRIDED : PATTERN_IRREGULAR;
     } else if (strides && loop->trips > 0 && loop->trips < LEAST_TRIPS) {
         summary->pattern = PATTERN_UNKNOWN;
     } else if (motion->stride || (access && access->sampled.stride)) {

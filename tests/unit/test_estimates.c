@@ -149,6 +149,29 @@ START_TEST(a_stride_is_that_of_the_source_though_its_multiples_are_in_registers)
 }
 END_TEST
 
+START_TEST(a_stride_that_changes_between_long_walks_is_not_irregular)
+{
+    static const char *const code[] = {
+        "48ffc6 inc %rsi",
+        "c60701 next: movb $1,(%rdi)",
+        "4801f7 add %rsi,%rdi",
+        "4839cf cmp %rcx,%rdi",
+        "72f5 jb next",
+        "c3 ret",
+        NULL,
+    };
+    MadeUpLoop loop = {code, .cycles = {0, 20}, .bytes = {0, 512 * MIB}};
+    g_autoptr(Profile) profile = made_up_profile(&loop, METHOD_REPLAY);
+    scale_runs(profile, 0, _i ? 0.001 : 0.5);
+    access_at(profile, 1)->traced =
+        (TracedAccess){.executions = 1000, .stride = 997, .stride_hits = 100, .new_lines = 1000};
+
+    g_autoptr(Table) table = loops_of(profile);
+    ck_assert_int_eq(only_row(table)->access.pattern, _i ? PATTERN_STRIDED : PATTERN_IRREGULAR);
+    ck_assert_int_eq(only_row(table)->access.stride, 0);
+}
+END_TEST
+
 START_TEST(a_list_that_lies_in_order_is_a_stream)
 {
     static const char *const code[] = {
@@ -229,6 +252,7 @@ void add_tests(TCase *tests)
                         G_N_ELEMENTS(line_waits));
     tcase_add_test(tests, a_footprint_includes_the_unrolled_copies);
     tcase_add_test(tests, a_stride_is_that_of_the_source_though_its_multiples_are_in_registers);
+    tcase_add_loop_test(tests, a_stride_that_changes_between_long_walks_is_not_irregular, 0, 2);
     tcase_add_loop_test(tests, a_list_that_lies_in_order_is_a_stream, 0, 2);
     tcase_add_test(tests, a_fixed_address_misses_once_each_time_that_its_loop_starts);
     tcase_add_test(tests, the_last_test_of_an_unoptimized_loop_is_no_iteration);
