@@ -7,6 +7,8 @@
 
 /* Bounds the work on tangled code. Deeper loops count as part of their parent. */
 #define MAX_DEPTH 16
+/* The same for the entries of one loop, among which its header is sought. */
+#define MAX_ENTRIES 4
 
 typedef struct {
     uint32_t loop;       /* the innermost so far */
@@ -43,12 +45,58 @@ static bool entered_from_outside(const Search *search, uint32_t node)
     return node == 0;
 }
 
+/* Whether a way leads from `entry` back to it, inside its loop and past no other entry. */
+static bool has_own_cycle(const Search *search, uint32_t entry)
+{
+    const FlowEdges *edges = &search->flow->successors;
+    g_autofree bool *seen = g_new0(bool, search->flow->block_count + 1);
+    g_autofree uint32_t *open = g_new(uint32_t, search->flow->block_count + 1);
+    uint32_t count = 0;
+    for (open[count++] = entry; count > 0;) {
+        uint32_t node = open[--count];
+        for (uint32_t e = edges->start[node]; e < edges->start[node + 1]; e++) {
+            uint32_t to = edges->to[e];
+            if (to == entry)
+                return true;
+            if (seen[to] || search->nodes[to].entry ||
+                search->nodes[to].loop != search->nodes[entry].loop)
+                continue;
+            seen[to] = true;
+            open[count++] = to;
+        }
+    }
+    return false;
+}
+
+/*
+ * A compiler that peels off a first iteration jumps into the middle of a loop, or of one nested in
+ * it. Of the entries with a cycle of their own, the first is the header. The edges to the others
+ * stay, since those belong to inner loops. Returns the header, which by default is `members[0]`.
+ */
+static uint32_t choose_header(Search *search, const uint32_t *members, uint32_t count)
+{
+    uint32_t entries = 0, cycling[MAX_ENTRIES], cycling_count = 0, header = FLOW_NONE;
+    for (uint32_t i = 0; i < count; i++) {
+        if (members[i] == search->flow->block_count)
+            return members[0];
+        entries += search->nodes[members[i]].entry;
+    }
+    for (uint32_t i = 0; entries > 1 && entries <= MAX_ENTRIES && i < count; i++) {
+        if (search->nodes[members[i]].entry && has_own_cycle(search, members[i])) {
+            cycling[cycling_count++] = members[i];
+            header = MIN(header, members[i]);
+        }
+    }
+    for (uint32_t i = 0; i < cycling_count; i++)
+        search->nodes[cycling[i]].entry = cycling[i] == header;
+    return cycling_count > 0 ? header : members[0];
+}
+
 /* The first of the `members` is the one through which the search came in. */
 static void add_loop(Search *search, const uint32_t *members, uint32_t count)
 {
     const Flow *flow = search->flow;
-    FlowLoop loop = {.header = members[0],
-                     .parent = search->nodes[members[0]].loop,
+    FlowLoop loop = {.parent = search->nodes[members[0]].loop,
                      .depth = search->depth,
                      .first = FLOW_NONE,
                      .innermost = true};
@@ -64,6 +112,7 @@ static void add_loop(Search *search, const uint32_t *members, uint32_t count)
         loop.first = MIN(loop.first, flow->blocks[node].first);
         loop.last = MAX(loop.last, flow_block_last(flow, node));
     }
+    loop.header = choose_header(search, members, count);
     if (loop.header == flow->block_count)
         loop.header = flow->block_of[loop.first];
     if (loop.parent != FLOW_NONE)

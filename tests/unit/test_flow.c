@@ -32,6 +32,40 @@ START_TEST(nested_loops)
 }
 END_TEST
 
+START_TEST(a_jump_into_an_inner_loop_does_not_hide_it)
+{
+    static const char *const peeled[] = {
+        "7508 jne middle",
+        "48ffc2 outer: inc %rdx",
+        "78fb js outer",
+        "4801d0 inner: add %rdx,%rax",
+        "4839f0 middle: cmp %rsi,%rax",
+        "72f8 jb inner",
+        "75f1 jne outer",
+        "c3 ret",
+        NULL,
+    };
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, peeled);
+    ck_assert_uint_eq(flow->loop_count, 2);
+    const FlowLoop *outer = &flow->loops[0], *inner = &flow->loops[1];
+    ck_assert(outer->first == 1 && outer->last == 6 && outer->header == flow->block_of[1]);
+    ck_assert(inner->first == 3 && inner->last == 5 && inner->parent == 0);
+}
+END_TEST
+
+START_TEST(a_jump_into_one_arm_of_a_loop_makes_no_other)
+{
+    static const char *const peeled[] = {
+        "7503 jne top", "48ffc2 arm: inc %rdx", "48ffc9 top: dec %rcx",
+        "78f8 js arm",  "75f9 jne top",         "c3 ret",
+        NULL,
+    };
+    g_autoptr(Flow) flow = listed_flow(ARCH_X86_64, peeled);
+    ck_assert_uint_eq(flow->loop_count, 1);
+    ck_assert_uint_eq(flow->loops[0].header, flow->block_of[2]);
+}
+END_TEST
+
 START_TEST(a_jump_backwards_is_not_always_a_loop)
 {
     static const char *const shared_exit[] = {
@@ -353,6 +387,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, nested_loops);
+    tcase_add_test(tests, a_jump_into_an_inner_loop_does_not_hide_it);
+    tcase_add_test(tests, a_jump_into_one_arm_of_a_loop_makes_no_other);
     tcase_add_test(tests, a_jump_backwards_is_not_always_a_loop);
     tcase_add_test(tests, the_cases_of_a_switch_belong_to_its_loop);
     tcase_add_test(tests, a_lone_call_goes_on_if_it_is_just_jumped_over);
