@@ -256,18 +256,32 @@ static gint compare_offsets(gconstpointer left, gconstpointer right)
     return (a > b) - (a < b);
 }
 
+/* A trace is short, and may have missed the part of the function that holds this instruction. */
+static bool is_predicted(const Attribution *attribution, const InstructionCost *instruction)
+{
+    const FunctionCost *owner = instruction->owner;
+    if (!owner->flow)
+        return true;
+    uint32_t last = flow_block_last(owner->flow, owner->flow->block_of[instruction->index]);
+    BranchKind branch = owner->flow->instructions[last].branch;
+    const Predictions *sum = g_hash_table_lookup(attribution->branches, owner->by_index[last]);
+    return (branch != BRANCH_CONDITIONAL && branch != BRANCH_INDIRECT) ||
+           (sum && sum->predicted > 0);
+}
+
 static void finish_draft(gpointer key G_GNUC_UNUSED, gpointer value, gpointer context)
 {
     const Draft *draft = value;
-    const Analysis *analysis = context;
+    const Attribution *attribution = context;
     FunctionCost *owner = draft->result;
-    if (owner->flow && analysis->info.method == METHOD_COUNTERS) {
+    if (owner->flow && attribution->analysis->info.method == METHOD_COUNTERS) {
         for (uint32_t i = 0; i < owner->flow->block_count; i++)
             pool_block(owner, &owner->flow->blocks[i]);
     }
     for (guint i = 0; draft->has_branch_model && i < owner->instructions->len; i++) {
         InstructionCost *instruction = owner->instructions->pdata[i];
-        instruction->cost.branch_judged = instruction->cost.instructions;
+        if (is_predicted(attribution, instruction))
+            instruction->cost.branch_judged = instruction->cost.instructions;
     }
     g_ptr_array_sort(owner->instructions, compare_offsets);
 }
@@ -298,7 +312,7 @@ InstructionCost **attribute(Analysis *analysis, const Observations *observations
     for (guint i = 0; i < observations->counts->len; i++)
         blamed[i] = add_observation(&attribution, observation_at(&attribution, i));
 
-    g_hash_table_foreach(drafts, finish_draft, analysis);
+    g_hash_table_foreach(drafts, finish_draft, &attribution);
     for (guint i = 0; i < analysis->accesses->len; i++)
         attach_access(&attribution, analysis->accesses->pdata[i]);
     return blamed;

@@ -277,6 +277,20 @@ static double misprediction_cycles(const Region *region)
     return REFILL_CYCLES + CLAMP(depth, USUAL_DECISION_CYCLES, MOST_DECISION_CYCLES);
 }
 
+/* Of a branch that nothing has judged: as often as it can have gone its rarer way. */
+static double possible_mispredictions(const Member *member)
+{
+    const InstructionCost *branch = member->instruction;
+    const Flow *flow = branch->owner->flow;
+    double runs = branch->cost.instructions;
+    if (member->code->branch != BRANCH_CONDITIONAL || branch->index + 1 == flow->instruction_count)
+        return member->code->branch == BRANCH_INDIRECT ? runs : 0;
+    const InstructionCost *next = branch->owner->by_index[branch->index + 1];
+    double onward = next ? next->cost.instructions : 0;
+    const uint32_t *ways_in = &flow->predecessors.start[flow->block_of[branch->index + 1]];
+    return fmin(onward, ways_in[1] - ways_in[0] == 1 ? fmax(runs - onward, 0) : runs / 2);
+}
+
 static bool judge_speculation(Region *region, double wasted)
 {
     const Cost *cost = &region->cost;
@@ -287,7 +301,9 @@ static bool judge_speculation(Region *region, double wasted)
             continue;
         member->claims[STALL_BAD_SPECULATION] =
             scale * member->instruction->cost.branch_misses * misprediction_cycles(region);
-        unclear += member->instruction->cost.branch_judged > 0 ? 0 : member->left;
+        if (member->instruction->cost.branch_judged <= 0)
+            unclear += fmax(member->left,
+                            scale * possible_mispredictions(member) * misprediction_cycles(region));
     }
     if (fmin(unclear, region->delay) > MOST_UNCLEAR_PART * cost->cycles)
         return false;

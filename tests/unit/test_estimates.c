@@ -5,6 +5,8 @@
 #include "reports/table.h"
 #include "tests/unit/made_up_loop.h"
 
+#include <math.h>
+
 #define KIB 1024.0
 #define MIB (KIB * KIB)
 
@@ -48,19 +50,20 @@ static void align_addresses(Access *access, double part, uint64_t bytes)
         access->sampled.addresses[i] -= access->sampled.addresses[i] % bytes;
 }
 
+static const char *const coin[] = {
+    "4801f0 next: add %rsi,%rax",
+    "7803 js skip",
+    "48ffc2 inc %rdx",
+    "48ffc9 skip: dec %rcx",
+    "75f3 jne next",
+    "c3 ret",
+    NULL,
+};
+
 /* A window can end in the middle of a block, which makes another block at the same address. */
 START_TEST(one_window_s_mispredictions_speak_for_the_others)
 {
-    static const char *const code[] = {
-        "4801f0 next: add %rsi,%rax",
-        "7803 js skip",
-        "48ffc2 inc %rdx",
-        "48ffc9 skip: dec %rcx",
-        "75f3 jne next",
-        "c3 ret",
-        NULL,
-    };
-    MadeUpLoop loop = {code, .cycles = {1, 11}, .mispredictions = {0, 0.5}};
+    MadeUpLoop loop = {coin, .cycles = {1, 11}, .mispredictions = {0, 0.5}};
     g_autoptr(Profile) profile = made_up_profile(&loop, METHOD_REPLAY);
     for (guint window = 1; window < profile->windows->len; window++)
         block_at(profile, window, 1)->predicted = block_at(profile, window, 1)->mispredicted = 0;
@@ -70,6 +73,21 @@ START_TEST(one_window_s_mispredictions_speak_for_the_others)
     g_autoptr(Table) table = loops_of(profile);
     ck_assert_double_eq_tol(only_row(table)->values[METRIC_BRANCH_MPKI], 100, 0.1);
     ck_assert_pstr_eq(only_row(table)->verdict, "branches");
+}
+END_TEST
+
+/* The samples of a misprediction land after the branch, so its own say nothing. */
+START_TEST(a_branch_that_no_trace_saw_is_unknown_unless_it_goes_one_way)
+{
+    MadeUpLoop loop = {coin, .cycles = {1, 0, 11}};
+    g_autoptr(Profile) profile = made_up_profile(&loop, METHOD_REPLAY);
+    for (guint window = 0; window < profile->windows->len; window++)
+        block_at(profile, window, 1)->predicted = 0;
+    scale_runs(profile, 2, _i ? 1 : 0.5);
+
+    g_autoptr(Table) table = loops_of(profile);
+    double wasted = only_row(table)->values[METRIC_BAD_SPECULATION];
+    ck_assert(_i ? wasted == 0 : isnan(wasted));
 }
 END_TEST
 
@@ -248,6 +266,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, one_window_s_mispredictions_speak_for_the_others);
+    tcase_add_loop_test(tests, a_branch_that_no_trace_saw_is_unknown_unless_it_goes_one_way, 0, 2);
     tcase_add_loop_test(tests, a_stream_waits_only_as_long_as_its_samples_pile_up_in_a_line, 0,
                         G_N_ELEMENTS(line_waits));
     tcase_add_test(tests, a_footprint_includes_the_unrolled_copies);
