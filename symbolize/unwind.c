@@ -23,6 +23,7 @@ static const uint8_t saved_order[] = {X86_R8,     X86_R8 + 1, X86_R8 + 2, X86_R8
 #define SAVED_REGISTER(index) saved_order[index]
 #define CODE_ADDRESS_MASK UINT64_MAX
 #define RECORD_ENDS_FRAME true
+#define CALL_PUSHES_ADDRESS true
 #else
 static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4};
 #define SAVED_REGISTERS (sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs))
@@ -32,6 +33,7 @@ static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x0
 #define CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 /* A frame record lies anywhere in its frame, so it leaves the stack pointer unknown. */
 #define RECORD_ENDS_FRAME false
+#define CALL_PUSHES_ADDRESS false
 #endif
 
 /* What is known about one place in the code. */
@@ -140,7 +142,7 @@ static Step step_out_of_stub(Walk *walk)
 {
     Registers *registers = &walk->registers;
     uint64_t return_address = registers->value[ARM64_LR];
-    if (ARCH_HOST == ARCH_X86_64) {
+    if (CALL_PUSHES_ADDRESS) {
         if (!stack_read(&walk->stack, registers->value[HOST_SP], &return_address))
             return STEP_FAILED;
         registers->value[HOST_SP] += WORD;
