@@ -79,7 +79,8 @@ class Placed(harness.TestCase):
 
     def test_the_verdict_of_a_text_report_names_its_line(self):
         text = " ".join(ipcprof("report", recording()).stdout.split())
-        self.assertRegex(text, rf"divider: divide_all.* at annotate\.cpp:{line_of(SOURCE, 'the division')}\b")
+        line = line_of(SOURCE, "the division")
+        self.assertRegex(text, rf"divider: divide_all.* at annotate\.cpp:{line}\b")
 
     def test_a_long_listing_leaves_out_what_is_cold(self):
         short, whole = (annotate("long_function", *options) for options in ([], ["--all"]))

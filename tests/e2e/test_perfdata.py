@@ -225,7 +225,8 @@ class Events(Written):
 
         events = [Event("cycles", 0, id=1, **form), Event("instructions", 1, id=2, **form)]
         table = self.read(w.as_file(events, b"".join(event.sample(5, A) for event in events) * 200))
-        self.assertEqual([table["total"][key] for key in ("samples", "cycles", "cpi")], [200, None, None])
+        self.assertEqual([table["total"][key] for key in ("samples", "cycles", "cpi")],
+                         [200, None, None])
         self.assertIn("--no-period", warnings(table))
 
     def test_samples_without_times_have_no_wall_time(self):
@@ -374,7 +375,8 @@ class Symbols(Written):
         event = Event(fields=w.CALLCHAIN)
         data = event.mmap(1, self.base, path, 0x10000)
         for chain, period in (((work, work, main, main), 500), ((work,), 300), ((main,), 200)):
-            data += event.sample(5, chain[0], period, rest=words(len(chain) + 1, w.CONTEXT_USER, *chain))
+            data += event.sample(5, chain[0], period,
+                                 rest=words(len(chain) + 1, w.CONTEXT_USER, *chain))
         table = self.read(w.as_file([event], data), "function")
         self.assertEqual([(r["function"], r["share"], r["total_share"]) for r in table["rows"]],
                          [("part_work", 0.8, 0.8), ("main", 0.2, 0.7)])

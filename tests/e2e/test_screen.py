@@ -348,7 +348,8 @@ class Terminals(ScreenTest):
 
     def test_ascii_without_utf8(self):
         terminal = self.view(prefix="LC_ALL=C ")
-        for keys, sign in (("1", "heavy_chore"), ("a", r",-*>"), ("7", r"\|heavy_chore"), ("8", r"0 s \^+-")):
+        for keys, sign in (("1", "heavy_chore"), ("a", r",-*>"), ("7", r"\|heavy_chore"),
+                           ("8", r"0 s \^+-")):
             terminal.type(keys)
             self.assertTrue(terminal.wait(sign).string.isascii())
 
