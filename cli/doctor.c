@@ -99,7 +99,9 @@ static bool check_replay(const Target *target, Profile *profile)
     g_autoptr(GError) error = NULL;
     g_autoptr(Ingest) ingest =
         ingest_new(profile, &(IngestOptions){.live = true, .arch = ARCH_HOST});
-    Replayer *replayer = replayer_new(target, profile, ingest, REPLAY_DEFAULT_MAX_PAUSE_MS, &error);
+    g_autoptr(Placement) placement = placement_new();
+    Replayer *replayer =
+        replayer_new(target, profile, ingest, placement, REPLAY_DEFAULT_MAX_PAUSE_MS, &error);
     if (!replayer) {
         say("Replay", "no: %s", error->message);
         return false;

@@ -27,6 +27,7 @@ struct Recording {
     Sampler *sampler;
     AccessSampler *accesses;
     Ingest *ingest;
+    Placement *placement;
     Replayer *replayer;     /* NULL under the other methods */
     Calibrator *calibrator; /* NULL under counters */
     StoreWriter *writer;    /* NULL unless it is saved */
@@ -67,8 +68,9 @@ static bool open_sampler(Recording *recording, Method method, const char *reason
 
 static bool open_replayer(Recording *recording, GError **error)
 {
-    recording->replayer = replayer_new(recording->target, recording->profile, recording->ingest,
-                                       recording->options->max_pause_ms, error);
+    recording->replayer =
+        replayer_new(recording->target, recording->profile, recording->ingest, recording->placement,
+                     recording->options->max_pause_ms, error);
     return recording->replayer != NULL;
 }
 
@@ -161,6 +163,8 @@ static void take_record(void *context, const Record *record)
 {
     Recording *recording = context;
     ingest_record(recording->ingest, record);
+    if (record->kind == RECORD_SAMPLE)
+        placement_note(recording->placement, record->cpu, record->time);
     if (recording->replayer)
         replayer_observe(recording->replayer, record);
     access_sampler_observe(recording->accesses, record);
@@ -178,6 +182,7 @@ static gpointer collect(gpointer context)
     uint64_t totals_due = 0;
     while (!should_stop(recording)) {
         sampler_deliver(recording->sampler, DELIVERY_WAIT_MS, take_record, recording);
+        placement_update(recording->placement, profile_now_ns());
         update_times(recording);
         if (profile_now_ns() >= totals_due) {
             sampler_update_profile(recording->sampler);
@@ -186,6 +191,7 @@ static gpointer collect(gpointer context)
     }
     recording->saw_end = !g_atomic_int_get(&recording->stopping) && target_ended(recording->target);
     sampler_stop(recording->sampler);
+    placement_release(recording->placement);
     update_times(recording);
     sampler_deliver(recording->sampler, 0, take_record, recording);
     sampler_update_profile(recording->sampler);
@@ -252,6 +258,7 @@ Recording *recording_start(Target *target, const RecordingOptions *options, Prof
     if (options->save_path && !(recording->writer = store_writer_new(options->save_path, error)))
         return NULL;
     describe_run(recording);
+    recording->placement = placement_new();
     recording->ingest = ingest_new(profile, &(IngestOptions){.live = true, .arch = ARCH_HOST});
     recording->accesses = access_sampler_new(profile, recording->ingest, true);
     if (!choose_method(recording, error) || !attach_processes(recording, error) ||
@@ -323,6 +330,7 @@ void recording_free(Recording *recording)
     g_clear_pointer(&recording->calibrator, calibrator_free);
     g_clear_pointer(&recording->sampler, sampler_free);
     g_clear_pointer(&recording->accesses, access_sampler_free);
+    g_clear_pointer(&recording->placement, placement_free);
     g_clear_pointer(&recording->ingest, ingest_free);
     g_clear_pointer(&recording->writer, store_writer_free);
     g_clear_error(&recording->save_error);

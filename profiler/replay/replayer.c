@@ -4,7 +4,6 @@
  */
 #include "profiler/replay/replayer.h"
 
-#include "profiler/replay/placement.h"
 #include "profiler/replay/setbacks.h"
 
 #include <linux/capability.h>
@@ -28,6 +27,7 @@
 struct Replayer {
     Profile *profile;
     Ingest *ingest;
+    Placement *placement;
     Engine *engine;
     uint64_t max_pause_ns;
     bool descendant;
@@ -37,7 +37,6 @@ struct Replayer {
     GMutex lock; /* for all that follows */
     GCond look, work;
     Schedule *schedule;
-    Placement placement;
     Setbacks setbacks;
     GPtrArray *open;   /* Attempt: being captured, or taking samples */
     GQueue waiting;    /* Attempt: complete, and not yet replayed */
@@ -104,10 +103,7 @@ void replayer_observe(Replayer *replayer, const Record *record)
         attempt->cut |= cuts_short(record, attempt);
     }
     close_complete(replayer, record->time);
-    if (record->kind != RECORD_SAMPLE)
-        return;
-    placement_note(&replayer->placement, record->cpu, record->time);
-    if (record->time >= replayer->looked_ns + LOOK_GAP_NS) {
+    if (record->kind == RECORD_SAMPLE && record->time >= replayer->looked_ns + LOOK_GAP_NS) {
         replayer->looked_ns = record->time;
         g_cond_signal(&replayer->look);
     }
@@ -129,9 +125,7 @@ static void note_pause(Replayer *replayer, const Choice *choice, const PauseCost
 /* Lets go of the lock meanwhile. */
 static Capture capture_choice(Replayer *replayer, const Choice *choice)
 {
-    Placement placement = replayer->placement;
     g_mutex_unlock(&replayer->lock);
-    placement_move(&placement, profile_now_ns());
     uint64_t start_ns = profile_thread_cpu_ns();
     CaptureRequest request = {choice->pid, choice->tid, replayer->descendant,
                               replayer->max_pause_ns, choice->thorough};
@@ -237,10 +231,8 @@ static void note_replay(Replayer *replayer, const Attempt *attempt, const Replay
 /* Lets go of the lock meanwhile. Freeing a large copy takes a while too. */
 static void replay_window(Replayer *replayer, Attempt *attempt)
 {
-    Placement placement = replayer->placement;
     g_mutex_unlock(&replayer->lock);
-    if (placement_move(&placement, profile_now_ns()))
-        placement_stay();
+    placement_stay(replayer->placement);
     ReplayRequest request = attempt_request(attempt);
     request.cancel = &replayer->cancelled;
     g_autoptr(ReplayResult) result = engine_run(replayer->engine, &request);
@@ -286,8 +278,8 @@ static void offer_ourselves_first(void)
     }
 }
 
-Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, double max_pause_ms,
-                       GError **error)
+Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, Placement *placement,
+                       double max_pause_ms, GError **error)
 {
     for (guint i = 0; i < target->pids->len; i++)
         if (!pause_permitted(g_array_index(target->pids, pid_t, i), error))
@@ -299,13 +291,13 @@ Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, d
     Replayer *replayer = g_new0(Replayer, 1);
     replayer->profile = profile;
     replayer->ingest = ingest;
+    replayer->placement = placement;
     replayer->engine = engine;
     replayer->max_pause_ns = (uint64_t)(max_pause_ms * (double)NS_PER_MS);
     replayer->descendant = target->launched && !may_trace_anyone();
     replayer->schedule = schedule_new(replayer->max_pause_ns, g_random_int());
     replayer->open = g_ptr_array_new_with_free_func((GDestroyNotify)attempt_free);
     replayer->origin_ns = profile->origin_ns;
-    placement_init(&replayer->placement);
     g_mutex_init(&replayer->lock);
     g_cond_init(&replayer->look);
     g_cond_init(&replayer->work);

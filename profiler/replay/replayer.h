@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profiler/ingest.h"
+#include "profiler/placement.h"
 #include "profiler/target.h"
 
 /* How much of the stack each timer sample must carry to serve as a checkpoint. */
@@ -17,8 +18,8 @@ typedef struct Replayer Replayer;
  * Fails, saying what would allow it, if this is not x86-64 or the target may not be traced. A
  * launched target is still waiting before its exec.
  */
-Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, double max_pause_ms,
-                       GError **error);
+Replayer *replayer_new(const Target *target, Profile *profile, Ingest *ingest, Placement *placement,
+                       double max_pause_ms, GError **error);
 void replayer_free(Replayer *replayer);
 
 /* Shows it every record right after ingest_record(), on that thread. Never waits. */

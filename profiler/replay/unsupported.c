@@ -4,8 +4,8 @@
 #include "symbolize/error.h"
 
 Replayer *replayer_new(G_GNUC_UNUSED const Target *target, G_GNUC_UNUSED Profile *profile,
-                       G_GNUC_UNUSED Ingest *ingest, G_GNUC_UNUSED double max_pause_ms,
-                       GError **error)
+                       G_GNUC_UNUSED Ingest *ingest, G_GNUC_UNUSED Placement *placement,
+                       G_GNUC_UNUSED double max_pause_ms, GError **error)
 {
     fail_as(error, ERROR_UNSUPPORTED, "replay needs an x86-64 processor");
     return NULL;

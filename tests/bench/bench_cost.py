@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import IPCPROF, SCRATCH, build, profile, show
 
 PYTHON = "/usr/bin/python3"
-ROUNDS = 7
+ROUNDS = 11
 SAVED = SCRATCH / "cost.db"
 RECORD = [IPCPROF, "record", "-o", SAVED]
 
@@ -29,19 +29,22 @@ for _ in range(int(sys.argv[1])):
 """
 
 
+def time_job(prefix):
+    """Its wall time, and that over the time which it would have taken undisturbed."""
+    done = subprocess.run([*prefix, build("steady_job.c")], capture_output=True, check=True)
+    wall, undisturbed = map(float, done.stdout.split())
+    return wall, wall / undisturbed
+
+
 def slowdown():
     """The profilers take turns, and each run is set against the bare run of its round."""
-    prefixes = {"bare": [], "ipcprof": [*RECORD, "--"],
-                "perf": ["perf", "record", "-N", "-o", SCRATCH / "perf.data", "--"]}
-    seconds = {name: [] for name in prefixes}
-    for _ in range(ROUNDS):
-        for name, prefix in prefixes.items():
-            done = subprocess.run([*prefix, build("steady_job.c")], capture_output=True, check=True)
-            seconds[name].append(float(done.stdout.split()[0]))
-    ours, perfs = (statistics.median(a / b - 1 for a, b in zip(seconds[name], seconds["bare"]))
-                   for name in ("ipcprof", "perf"))
-    show(f"Slowdown of a steady loop, median of {ROUNDS} runs of {min(seconds['bare']):.1f} s",
-         f"{ours:.1%}", f"perf record: {perfs:.1%}", "half of perf's", ours <= perfs / 2)
+    prefixes = [[], [*RECORD, "--"], ["perf", "record", "-N", "-o", SCRATCH / "perf.data", "--"]]
+    rounds = [list(map(time_job, prefixes)) for _ in range(ROUNDS)]
+    for figure, name in enumerate(["by wall time", "by the time lost to interruptions"]):
+        ours, perfs = (statistics.median(runs[who][figure] / runs[0][figure] - 1 for runs in rounds)
+                       for who in (1, 2))
+        show(f"Slowdown of a {rounds[0][0][0]:.0f} s loop, {name}", f"{ours:.1%}",
+             f"perf record: {perfs:.1%}", "half of perf's", ours <= perfs / 2)
 
 
 def cpu_seconds(pid):

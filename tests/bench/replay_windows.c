@@ -4,10 +4,10 @@
  *
  * Usage: replay_windows WINDOWS MILLISECONDS plain|traced|closed COMMAND...
  */
+#include "profiler/placement.h"
 #include "profiler/profile.h"
 #include "profiler/replay/capture.h"
 #include "profiler/replay/engine.h"
-#include "profiler/replay/placement.h"
 #include "profiler/replay/replayer.h"
 
 #include <inttypes.h>
@@ -162,7 +162,8 @@ int main(int argc, char **argv)
     GPid pid;
     if (!engine || !g_spawn_async(NULL, argv + 4, NULL, flags, NULL, NULL, &pid, &error))
         g_error("%s", error->message);
-    placement_stay();
+    g_autoptr(Placement) placement = placement_new();
+    placement_stay(placement);
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
