@@ -16,3 +16,11 @@ void window_free(Window *window)
     g_array_unref(window->blocks);
     g_free(window);
 }
+
+uint64_t window_sample_count(const Window *window)
+{
+    uint64_t count = 0;
+    for (guint i = 0; i < window->samples->len; i++)
+        count += g_array_index(window->samples, WindowSamples, i).samples;
+    return count;
+}

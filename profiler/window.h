@@ -31,3 +31,5 @@ typedef struct {
 Window *window_new(void);
 void window_free(Window *window);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Window, window_free)
+
+uint64_t window_sample_count(const Window *window);

@@ -12,7 +12,7 @@
 #define PHASE_PRIOR_SAMPLES 1.0
 
 /* A phase that explains about this many samples of a blend counts for half. */
-#define DOUBTED_SAMPLES 3.0
+#define DOUBTED_SAMPLES 1.0
 
 /* Time in executed code counts as unverified once the windows explain less than this of it. */
 #define LEAST_SUSPICION 0.15
@@ -384,6 +384,14 @@ void phases_fit(const Phases *phases, const GArray *times, Blend *blend)
         blend->unverified = discount(blend->unverified, samples);
         improve_blend(phases, times, blend);
     }
+}
+
+double blend_mixedness(const Blend *blend)
+{
+    double same = (double)blend->unverified * blend->unverified;
+    for (uint32_t p = 0; p < PHASES_MAX; p++)
+        same += (double)blend->phase[p] * blend->phase[p];
+    return fmax(1 - same, 0);
 }
 
 double phases_coverage(const Phases *phases, const Blend *blend, uint32_t site)

@@ -45,6 +45,9 @@ uint32_t phases_kin(const Phases *phases, uint32_t phase);
  */
 void phases_fit(const Phases *phases, const GArray *times, Blend *blend);
 
+/* The chance that two moments of a fitted blend belong to different phases. */
+double blend_mixedness(const Blend *blend);
+
 /* The part of a site's time, within a fitted blend, that falls to verified phases. */
 double phases_coverage(const Phases *phases, const Blend *blend, uint32_t site);
 

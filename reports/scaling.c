@@ -5,24 +5,14 @@
  */
 #include "reports/scaling.h"
 
+#include "reports/correction.h"
 #include "reports/phases.h"
 #include "reports/reach.h"
 
 #include <math.h>
 
-/* The estimate itself, after its replicates. */
-#define FULL COST_REPLICATES
-#define VERSIONS (COST_REPLICATES + 1)
-
 /* In buckets: another thread's window counts only where the thread has none of its own. */
 #define OTHER_THREAD_DISTANCE (100.0 * PROFILE_BUCKETS)
-
-/*
- * A function's time must be this many standard errors off before its counts are corrected. The
- * second applies once windows repeat their phases, and so are likely to have seen them all.
- */
-#define SIGNIFICANT_ERRORS 2.5
-#define SETTLED_SIGNIFICANT_ERRORS 4.0
 
 /* One thread in one bucket. */
 typedef struct {
@@ -35,16 +25,9 @@ typedef struct {
 typedef struct {
     const Window *window;
     uint32_t phase, group;
-    double samples;
     double scale[VERSIONS];
     double instructions[VERSIONS]; /* corrected and filtered, but not scaled */
 } Weighted;
-
-typedef struct {
-    double observed_ns;            /* covered */
-    double explained_ns[VERSIONS]; /* by the scaled samples of the windows */
-    double correction[VERSIONS];
-} Routine;
 
 /* What the windows of one phase get of a cell, for each unit of closeness. */
 typedef struct {
@@ -65,7 +48,7 @@ typedef struct {
     GArray *windows;  /* Weighted, by phase, thread and time */
     guint first_of_phase[PHASES_MAX + 1];
     double *closeness; /* by window, to the cell in hand */
-    Routine *routines;
+    Correction *correction;
 } Scaler;
 
 static void cell_free(void *cell)
@@ -128,8 +111,6 @@ static void collect_windows(Scaler *scaler)
     for (guint w = 0; w < scaler->profile->windows->len; w++) {
         Weighted weighted = {.window = scaler->profile->windows->pdata[w],
                              .phase = phases_of_window(scaler->result->coverage->phases, w)};
-        for (guint i = 0; i < weighted.window->samples->len; i++)
-            weighted.samples += g_array_index(weighted.window->samples, WindowSamples, i).samples;
         if (weighted.phase != PHASE_NONE)
             g_array_append_val(scaler->windows, weighted);
     }
@@ -169,10 +150,11 @@ static void fit_cell(const Scaler *scaler, Cell *cell)
         cell->blend.phase[p] = (float)cbrt(closeness);
     }
     phases_fit(phases, cell->times, &cell->blend);
+    double mixed = blend_mixedness(&cell->blend);
     for (guint i = 0; i < cell->times->len; i++) {
         const SiteTime *time = &g_array_index(cell->times, SiteTime, i);
-        scaler->routines[routine_of(scaler->profile, time->site)].observed_ns +=
-            time->ns * phases_coverage(phases, &cell->blend, time->site);
+        correction_add_time(scaler->correction, time->site,
+                            time->ns * phases_coverage(phases, &cell->blend, time->site), mixed);
     }
 }
 
@@ -190,6 +172,12 @@ static void sum_phase(const Scaler *scaler, uint32_t phase, double totals[VERSIO
     }
 }
 
+static double lone_doubt(const Scaler *scaler)
+{
+    double groups = scaler->result->replicate_count;
+    return 1 + LONE_WINDOW_ERROR * groups / fmax(groups - 1, 1);
+}
+
 /*
  * A phase's only window stays in its replicate if nothing like it could take its place, but is set
  * off by as much as gives the replicates the spread that such windows tend to have.
@@ -197,8 +185,6 @@ static void sum_phase(const Scaler *scaler, uint32_t phase, double totals[VERSIO
 static void share_out_cell(const Scaler *scaler, const Cell *cell, Portions *portions)
 {
     const Phases *phases = scaler->result->coverage->phases;
-    double groups = scaler->result->replicate_count;
-    double lone_doubt = 1 + LONE_WINDOW_ERROR * groups / fmax(groups - 1, 1);
     double totals[PHASES_MAX][VERSIONS];
     for (uint32_t p = 0; p < phases_count(phases); p++) {
         sum_phase(scaler, p, totals[p]);
@@ -213,7 +199,7 @@ static void share_out_cell(const Scaler *scaler, const Cell *cell, Portions *por
             else if (kin != PHASE_NONE && totals[kin][v] > 0)
                 portions[kin].kept[v] += ns / totals[kin][v];
             else
-                portions[p].left_out = lone_doubt * ns / totals[p][FULL];
+                portions[p].left_out = lone_doubt(scaler) * ns / totals[p][VERSION_FULL];
         }
     }
 }
@@ -246,65 +232,17 @@ static void weigh_windows(Scaler *scaler)
     }
 }
 
-/* Returns the time that the windows stand for, and sets how many samples they are worth. */
-static double explain_routines(Scaler *scaler, double *effective_samples)
+static void correct_functions(Scaler *scaler)
 {
-    double total_ns = 0, squares = 0;
     for (guint w = 0; w < scaler->windows->len; w++) {
-        const Weighted *weighted = window_at(scaler, w);
-        double period_ns = (double)weighted->window->user_ns / MAX(weighted->samples, 1);
-        const GArray *all = weighted->window->samples;
-        for (guint i = 0; i < all->len; i++) {
-            const WindowSamples *samples = &g_array_index(all, WindowSamples, i);
-            Routine *routine = &scaler->routines[routine_of(scaler->profile, samples->site)];
-            for (uint32_t v = 0; v < VERSIONS; v++)
-                routine->explained_ns[v] += weighted->scale[v] * period_ns * samples->samples;
-        }
-        total_ns += weighted->scale[FULL] * period_ns * weighted->samples;
-        squares += pow(weighted->scale[FULL] * period_ns, 2) * weighted->samples;
+        Weighted weighted = *window_at(scaler, w);
+        /* The doubt is about its pace, so the correction must not take it back. */
+        weighted.scale[weighted.group] /= lone_doubt(scaler);
+        correction_add_window(scaler->correction, weighted.window, weighted.scale);
     }
-    *effective_samples = squares > 0 ? total_ns * total_ns / squares : 0;
-    return total_ns;
-}
-
-/* The variance of a function's explained time, going by the replicates. */
-static double explained_variance(const Routine *routine, uint32_t groups)
-{
-    double squares = 0;
-    for (uint32_t v = 0; v < groups; v++)
-        squares += pow(routine->explained_ns[v] - routine->explained_ns[FULL], 2);
-    return squares * (groups - 1) / groups;
-}
-
-/*
- * No blend of the windows may match the run, as when the only window straddles two phases. Where a
- * function's time is off by more than chance explains, its counts follow its own samples instead.
- * Samples can fall into step with a short loop, and then windows of one phase show more chance.
- */
-static void correct_routines(Scaler *scaler)
-{
-    double samples = 0;
-    double total_ns = explain_routines(scaler, &samples);
-    double per_phase =
-        (double)scaler->windows->len / phases_count(scaler->result->coverage->phases);
-    double errors = fmin(SIGNIFICANT_ERRORS * sqrt(per_phase), SETTLED_SIGNIFICANT_ERRORS);
-    for (uint32_t r = 0; r < routine_count(scaler->profile); r++) {
-        Routine *routine = &scaler->routines[r];
-        double observed = routine->observed_ns / total_ns;
-        double explained = routine->explained_ns[FULL] / total_ns;
-        double share = (observed + explained) / 2;
-        double least = (share * fmax(1 - share, 0) + 1 / samples) / samples;
-        double seen =
-            explained_variance(routine, scaler->result->replicate_count) / pow(total_ns, 2);
-        double variance = CLAMP(seen, least, least * per_phase);
-        double trust = 1 - pow(errors * sqrt(variance) / (observed - explained), 4);
-        double half_sample_ns = total_ns / samples / 2;
-        for (uint32_t v = 0; v < VERSIONS; v++) {
-            double ratio = (routine->observed_ns + half_sample_ns) /
-                           (routine->explained_ns[v] + half_sample_ns);
-            routine->correction[v] = samples > 0 && trust > 0 ? pow(ratio, trust) : 1;
-        }
-    }
+    double phases = phases_count(scaler->result->coverage->phases);
+    correction_settle(scaler->correction, scaler->result->replicate_count,
+                      scaler->windows->len / phases);
 }
 
 /* `latest`, by site, holds one more than the index of the last block added there. */
@@ -329,11 +267,12 @@ static void scale_window(Scaler *scaler, Weighted *weighted, uint32_t *latest)
         const WindowBlock *block = &g_array_index(blocks, WindowBlock, i);
         if (!filter_has_site(scaler->filter, scaler->profile, block->site))
             continue;
-        const Routine *routine = &scaler->routines[routine_of(scaler->profile, block->site)];
+        const double *factors = correction_factors(scaler->correction, block->site);
         ScaledBlock *scaled = find_block(scaler->result->blocks, latest, block);
         for (uint32_t v = 0; v < VERSIONS; v++) {
-            double runs = (double)block->runs * routine->correction[v];
-            *(v == FULL ? &scaled->runs : &scaled->replicates[v]) += runs * weighted->scale[v];
+            double runs = (double)block->runs * factors[v];
+            *(v == VERSION_FULL ? &scaled->runs : &scaled->replicates[v]) +=
+                runs * weighted->scale[v];
             weighted->instructions[v] += runs * block->instructions;
         }
         scaled->predicted += block->predicted;
@@ -346,11 +285,12 @@ static void scale_blocks(Scaler *scaler)
     g_autofree uint32_t *latest = g_new0(uint32_t, scaler->profile->sites->len);
     for (guint w = 0; w < scaler->windows->len; w++) {
         Weighted *weighted = window_at(scaler, w);
-        if (weighted->scale[FULL] <= 0)
+        if (weighted->scale[VERSION_FULL] <= 0)
             continue;
         scale_window(scaler, weighted, latest);
         /* A window that lies outside the filter counts for as much as is borrowed from it. */
-        scaler->result->verified_samples += weighted->samples * MIN(weighted->scale[FULL] * 2, 1);
+        scaler->result->verified_samples += (double)window_sample_count(weighted->window) *
+                                            MIN(weighted->scale[VERSION_FULL] * 2, 1);
     }
 }
 
@@ -368,7 +308,7 @@ static void scale_cells(Scaler *scaler)
                 sums[v] += scales[v] * window_at(scaler, w)->instructions[v];
         }
         ScaledCell scaled = {
-            .thread = cell->thread, .bucket = cell->bucket, .instructions = sums[FULL]};
+            .thread = cell->thread, .bucket = cell->bucket, .instructions = sums[VERSION_FULL]};
         memcpy(scaled.replicates, sums, sizeof scaled.replicates);
         if (scaled.instructions > 0)
             g_array_append_val(scaler->result->cells, scaled);
@@ -380,20 +320,20 @@ static void extrapolate(Scaling *scaling, const Profile *profile, const Filter *
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
     g_autoptr(GArray) windows = g_array_new(FALSE, FALSE, sizeof(Weighted));
     g_autofree double *closeness = g_new(double, profile->windows->len);
-    g_autofree Routine *routines = g_new0(Routine, routine_count(profile));
+    g_autoptr(Correction) correction = correction_new(profile);
     Scaler scaler = {.profile = profile,
                      .filter = filter,
                      .result = scaling,
                      .cells = cells,
                      .windows = windows,
                      .closeness = closeness,
-                     .routines = routines};
+                     .correction = correction};
     collect_windows(&scaler);
     if (!windows->len)
         return;
     collect_cells(&scaler);
     weigh_windows(&scaler);
-    correct_routines(&scaler);
+    correct_functions(&scaler);
     scale_blocks(&scaler);
     scale_cells(&scaler);
 }

@@ -16,10 +16,7 @@ typedef struct {
 
 static void convert_window(Window *window, Conversion conversion)
 {
-    uint64_t samples = 0;
-    for (guint i = 0; i < window->samples->len; i++)
-        samples += g_array_index(window->samples, WindowSamples, i).samples;
-    window->user_ns = convert_weight(conversion, window->user_ns, samples);
+    window->user_ns = convert_weight(conversion, window->user_ns, window_sample_count(window));
 }
 
 static void convert_own(Profile *profile, const Conversions *conversions)

@@ -267,6 +267,27 @@ START_TEST(windows_that_straddle_short_phases_add_up)
 }
 END_TEST
 
+/* Like a compressor's stages. No window has a short one without its neighbours. */
+START_TEST(stages_that_are_shorter_than_a_window_add_up)
+{
+    static const Behaviour stages[] = {
+        {{0, 1}, {0, 4}}, {{1}, {0.5}}, {{0, 0, 1}, {0, 0, 1}}, {{0, 0, 0, 1}, {0, 0, 0, 0.3}}};
+    static const unsigned stage_ms[] = {5, 75, 14, 6};
+    const unsigned seeds = 10;
+    double squares = 0;
+    for (uint32_t seed = 0; seed < seeds; seed++) {
+        g_auto(Run) run = run_new(seed);
+        for (size_t turn = 0; run.now_ms < 10000; turn++)
+            for (unsigned ms = 0; ms < stage_ms[turn % ROUTINES]; ms++)
+                behave(&run, &stages[turn % ROUTINES], 1,
+                       g_rand_int_range(run.random, 0, 300) == 0);
+        for (size_t i = 0; i < ROUTINES; i++)
+            squares += pow(figure(&run, i, METRIC_INSTRUCTIONS) / run.instructions[i] - 1, 2);
+    }
+    ck_assert_double_lt(sqrt(squares / seeds / ROUTINES), 0.02);
+}
+END_TEST
+
 START_TEST(code_that_no_window_ran_has_no_count)
 {
     g_auto(Run) run = run_new(_i);
@@ -389,6 +410,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_same_code_may_slow_down_as_windows_thin_out, 0, seeds);
     tcase_add_loop_test(tests, windows_that_straddle_short_phases_add_up, 0, seeds);
     tcase_add_loop_test(tests, code_that_no_window_ran_has_no_count, 0, seeds);
+    tcase_add_test(tests, stages_that_are_shorter_than_a_window_add_up);
     tcase_add_test(tests, early_windows_do_not_cover_a_long_run_without_any);
     tcase_add_test(tests, samples_that_fall_into_step_inside_windows_change_no_count);
     tcase_add_test(tests, a_lone_window_across_two_phases_does_not_set_their_weights);
