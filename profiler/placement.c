@@ -99,6 +99,12 @@ void placement_release(Placement *placement)
     move_threads(placement, &placement->allowed, false);
 }
 
+bool placement_is_crowded(Placement *placement)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&placement->lock);
+    return placement->crowded;
+}
+
 void placement_stay(Placement *placement)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&placement->lock);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct Placement Placement;
@@ -21,6 +22,9 @@ void placement_note(Placement *placement, uint32_t cpu, uint64_t time_ns);
 void placement_update(Placement *placement, uint64_t now_ns);
 /* Gives all CPUs back, so that a command that is launched later inherits no limit. */
 void placement_release(Placement *placement);
+
+/* Whether the last update found too few idle CPUs. */
+bool placement_is_crowded(Placement *placement);
 
 /*
  * Ties the calling thread to one idle CPU, if there is one, until the next call or until the target

@@ -178,7 +178,8 @@ static bool choose_window(Replayer *replayer, Choice *choice)
     follow_origin(replayer);
     g_mutex_unlock(&replayer->profile->lock);
     return replayer->attempts < MOST_ATTEMPTS && replayer->held_bytes < MOST_HELD_BYTES &&
-           schedule_choose(replayer->schedule, profile_now_ns(), choice);
+           schedule_choose(replayer->schedule, profile_now_ns(),
+                           placement_is_crowded(replayer->placement), choice);
 }
 
 static void *capture_windows(void *data)
@@ -248,16 +249,23 @@ static void replay_window(Replayer *replayer, Attempt *attempt)
     g_cond_broadcast(&replayer->work);
 }
 
+static gint64 replay_due_us(const Attempt *attempt)
+{
+    return (gint64)((attempt->active_ns + attempt->choice.delay_ns) / 1000);
+}
+
 static void *replay_windows(void *data)
 {
     Replayer *replayer = data;
     REPLAYER_LOCK(replayer);
     while (!replayer->cancelled) {
-        Attempt *attempt = g_queue_pop_head(&replayer->waiting);
-        if (attempt)
-            replay_window(replayer, attempt);
-        else
+        const Attempt *next = g_queue_peek_head(&replayer->waiting);
+        if (!next)
             g_cond_wait(&replayer->work, &replayer->lock);
+        else if (!replayer->stopping && g_get_monotonic_time() < replay_due_us(next))
+            g_cond_wait_until(&replayer->work, &replayer->lock, replay_due_us(next));
+        else
+            replay_window(replayer, g_queue_pop_head(&replayer->waiting));
     }
     return NULL;
 }
@@ -311,6 +319,7 @@ static void end_capturer(Replayer *replayer)
     g_mutex_lock(&replayer->lock);
     replayer->stopping = true;
     g_cond_signal(&replayer->look);
+    g_cond_broadcast(&replayer->work);
     g_mutex_unlock(&replayer->lock);
     g_clear_pointer(&replayer->capturer, g_thread_join);
 }

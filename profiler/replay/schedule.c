@@ -1,7 +1,7 @@
 /*
- * Regular windows come at random times, so that they see the run as it is on average, including
- * whatever an earlier window's replay does to it. Urgent ones go to threads and code that have had
- * too few. Both are paid from a credit of CPU time, which fills more slowly as evidence mounts.
+ * Regular windows come at roughly even times, so that they see the run as it is on average. Urgent
+ * ones go to threads and code that have had too few. Both are paid from a credit of CPU time, which
+ * fills more slowly as evidence mounts.
  */
 #include "profiler/replay/schedule.h"
 
@@ -9,21 +9,30 @@
 
 #include <math.h>
 
-/* A shared core changes its pace from one moment to the next, so many short windows serve best. */
+/*
+ * A shared core changes its pace from one moment to the next, so many short windows serve best. But
+ * below the usual length a replay is mostly overhead, which only the first figures are worth.
+ */
 #define SHORTEST_WINDOW_NS 15e6
+#define USUAL_WINDOW_NS 35e6
+#define AGE_PER_WINDOW 25.0
 #define LONGEST_WINDOW_NS 100e6
 /* Between two snapshots, time is known only to one sample. */
 #define CLOSED_WINDOW_NS 50e6
 
 /* Shares of one core. Regular windows leave some of it for the urgent ones. */
-#define FULL_SHARE 0.4
+#define ROOMY_SHARE 0.7
+#define CROWDED_SHARE 0.4 /* this comes out of the target's time */
 #define SETTLED_SHARE 0.05
 #define REGULAR_PART 0.75
 #define CREDIT_NS 1e9
 #define SHORTEST_MEAN_GAP_NS 80e6
+/* Enough chance not to fall into step with the target, and no more: even gaps miss less. */
+#define GAP_SPREAD 0.4
+#define LONGEST_DELAY_NS 400e6
 
 /* Either is evidence enough. Effort then falls over a further part of as much. */
-#define ENOUGH_CPU_NS 3.5e9
+#define ENOUGH_EFFORT_NS 10e9 /* at the full share */
 #define ENOUGH_WINDOWS 120.0
 #define SETTLING_PART 0.15
 #define SAME_PACE 0.02
@@ -85,6 +94,7 @@ struct Schedule {
     double credit_ns, evidence;
     double pause_ns, capture_ns, replay_ns, slowdown; /* recent means per window */
     unsigned pending, busy_count;
+    bool crowded;
 };
 
 static void follow(double *mean, double value, double rate)
@@ -200,10 +210,20 @@ double schedule_pause_share(const Schedule *schedule)
     return share;
 }
 
+static double full_share(const Schedule *schedule)
+{
+    return schedule->crowded ? CROWDED_SHARE : ROOMY_SHARE;
+}
+
+static double evidence_of(const Schedule *schedule, uint64_t cpu_ns)
+{
+    return (double)cpu_ns / full_share(schedule) / ENOUGH_EFFORT_NS;
+}
+
 static double cpu_share(const Schedule *schedule)
 {
     double settled = CLAMP((schedule->evidence - 1) / SETTLING_PART, 0, 1);
-    return FULL_SHARE + settled * (SETTLED_SHARE - FULL_SHARE);
+    return settled * SETTLED_SHARE + (1 - settled) * full_share(schedule);
 }
 
 /* How far apart the limit on pauses keeps windows. */
@@ -213,14 +233,29 @@ static double pause_gap_ns(const Schedule *schedule)
 }
 
 /* Windows start close together, for the sake of short commands and of the first figures. */
-static uint64_t draw_gap_ns(Schedule *schedule)
+static double mean_gap_ns(const Schedule *schedule)
 {
     double share = cpu_share(schedule);
     double mean = (schedule->capture_ns + schedule->replay_ns) / (REGULAR_PART * share);
-    mean = fmax(mean, SHORTEST_MEAN_GAP_NS * FULL_SHARE / share);
+    mean = fmax(mean, SHORTEST_MEAN_GAP_NS * full_share(schedule) / share);
     mean = fmin(mean, schedule->age_ns / 3);
-    mean = fmax(mean, fmin(pause_gap_ns(schedule), schedule->age_ns));
-    return (uint64_t)(mean * g_rand_double_range(schedule->random, 0, 2));
+    return fmax(mean, fmin(pause_gap_ns(schedule), schedule->age_ns));
+}
+
+static uint64_t draw_gap_ns(Schedule *schedule)
+{
+    double factor = g_rand_double_range(schedule->random, 1 - GAP_SPREAD, 1 + GAP_SPREAD);
+    return (uint64_t)(factor * mean_gap_ns(schedule));
+}
+
+/*
+ * Replay slows the target a little, through the caches and the clock that cores share. If it always
+ * ran between two windows, they would see only the faster part of the run.
+ */
+static uint64_t draw_delay_ns(Schedule *schedule)
+{
+    double longest = fmin(mean_gap_ns(schedule), LONGEST_DELAY_NS);
+    return (uint64_t)(longest * g_rand_double(schedule->random));
 }
 
 /* Where pauses are the scarcer thing, each one buys a longer window. */
@@ -228,8 +263,8 @@ static uint64_t window_length_ns(const Schedule *schedule, bool closing)
 {
     double affordable =
         pause_gap_ns(schedule) * REGULAR_PART * cpu_share(schedule) / schedule->slowdown;
-    return (uint64_t)fmin(fmax(affordable, closing ? CLOSED_WINDOW_NS : SHORTEST_WINDOW_NS),
-                          LONGEST_WINDOW_NS);
+    double least = CLAMP(schedule->age_ns / AGE_PER_WINDOW, SHORTEST_WINDOW_NS, USUAL_WINDOW_NS);
+    return (uint64_t)CLAMP(affordable, closing ? CLOSED_WINDOW_NS : least, LONGEST_WINDOW_NS);
 }
 
 static bool may_pause(const Schedule *schedule, double paused_ns, double cpu_ns, double graces)
@@ -291,8 +326,9 @@ static bool wants_thorough(const Runner *runner)
     return better != explores;
 }
 
-bool schedule_choose(Schedule *schedule, uint64_t now_ns, Choice *choice)
+bool schedule_choose(Schedule *schedule, uint64_t now_ns, bool crowded, Choice *choice)
 {
+    schedule->crowded = crowded;
     schedule->credit_ns += cpu_share(schedule) * (double)(now_ns - schedule->credited_ns);
     schedule->credit_ns = fmin(schedule->credit_ns, CREDIT_NS);
     schedule->credited_ns = now_ns;
@@ -311,6 +347,8 @@ bool schedule_choose(Schedule *schedule, uint64_t now_ns, Choice *choice)
         .trace =
             runner->tries < FIRST_TRIES || runner->tries % TRACE_EVERY == 0 || is_urgent(runner),
     };
+    if (runner->verified && !runner->stale && !is_urgent(runner))
+        choice->delay_ns = draw_delay_ns(schedule);
     runner->in_window = true;
     if (now_ns >= schedule->due_ns)
         schedule->due_ns = now_ns + (uint64_t)SHORTEST_WINDOW_NS + draw_gap_ns(schedule);
@@ -329,7 +367,7 @@ void schedule_note_pause(Schedule *schedule, const Choice *choice, uint64_t paus
         follow(&schedule->pause_ns, (double)paused_ns, 0.25);
         follow(&schedule->capture_ns, (double)cpu_ns, 0.25);
     }
-    schedule->evidence += (double)cpu_ns / ENOUGH_CPU_NS;
+    schedule->evidence += evidence_of(schedule, cpu_ns);
 }
 
 void schedule_note_miss(Schedule *schedule, const Choice *choice, bool refused, uint64_t now_ns)
@@ -391,5 +429,5 @@ void schedule_note_yield(Schedule *schedule, const Choice *choice, const Yield *
     Runner *runner = find_runner(schedule, choice->tid);
     bool nothing_new = runner && credit_runner(runner, choice, yield);
     schedule->evidence +=
-        (1 + nothing_new) * fmax((double)yield->cpu_ns / ENOUGH_CPU_NS, 1 / ENOUGH_WINDOWS);
+        (1 + nothing_new) * fmax(evidence_of(schedule, yield->cpu_ns), 1 / ENOUGH_WINDOWS);
 }

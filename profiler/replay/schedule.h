@@ -18,6 +18,7 @@ typedef struct Schedule Schedule;
 typedef struct {
     pid_t pid, tid;
     uint64_t length_ns; /* of the thread's time in user mode */
+    uint64_t delay_ns;  /* from its end to its replay */
     bool thorough;      /* as in CaptureRequest */
     bool trace;         /* as in ReplayRequest */
     bool closing;       /* take a second snapshot at its end, for ReplayRequest.closing */
@@ -42,8 +43,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schedule, schedule_free)
 /* Takes samples and exits, and ignores other records. */
 void schedule_observe(Schedule *schedule, const Record *record);
 
-/* False if no window is due. A thread has one window at a time, until schedule_note_closed(). */
-bool schedule_choose(Schedule *schedule, uint64_t now_ns, Choice *choice);
+/*
+ * False if no window is due. A thread has one window at a time, until schedule_note_closed().
+ * `crowded` says that the target leaves no CPU idle.
+ */
+bool schedule_choose(Schedule *schedule, uint64_t now_ns, bool crowded, Choice *choice);
 
 /* What capturing the choice cost, whether or not it worked. */
 void schedule_note_pause(Schedule *schedule, const Choice *choice, uint64_t paused_ns,

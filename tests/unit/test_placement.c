@@ -49,6 +49,7 @@ START_TEST(every_thread_makes_way_and_comes_back)
     g_autoptr(Placement) placement = placement_new();
     placement_note(placement, cpu, START_NS);
     placement_update(placement, START_NS);
+    ck_assert(!placement_is_crowded(placement));
     ck_assert(!may_use(other, cpu) && !may_use(pthread_self(), cpu));
 
     if (_i)
@@ -69,6 +70,7 @@ START_TEST(a_target_on_all_cpus_leaves_us_all)
     for (uint32_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
         placement_note(placement, cpu, START_NS);
     placement_update(placement, START_NS);
+    ck_assert(placement_is_crowded(placement));
     placement_stay(placement);
     ck_assert_int_eq(cpu_count(pthread_self()), all);
 }

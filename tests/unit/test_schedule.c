@@ -22,9 +22,10 @@ typedef struct {
     unsigned thread_count;
     uint64_t pause_ns; /* that a capture takes */
     uint64_t address;  /* of every sample */
-    bool needs_thorough;
+    bool needs_thorough, crowded;
     uint64_t now_ns, replay_ns;
-    unsigned windows, traced, thorough;
+    uint64_t replay_from_ns, replay_until_ns; /* of the latest window */
+    unsigned windows, traced, thorough, during_replay;
     Simulated threads[MAX_THREADS];
 } World;
 
@@ -60,6 +61,8 @@ static void finish_window(World *world, Simulated *thread)
     schedule_note_closed(world->schedule, &thread->choice);
     schedule_note_yield(world->schedule, &thread->choice, &yield);
     world->replay_ns += yield.cpu_ns;
+    world->replay_from_ns = world->now_ns + thread->choice.delay_ns;
+    world->replay_until_ns = world->replay_from_ns + yield.cpu_ns;
     world->windows++;
     world->traced += thread->choice.trace;
     world->thorough += thread->choice.thorough;
@@ -72,6 +75,8 @@ static void start_window(World *world, const Choice *choice)
     Simulated *thread = &world->threads[choice->tid - FIRST_TID];
     ck_assert(!thread->open);
     schedule_note_pause(world->schedule, choice, world->pause_ns, world->pause_ns);
+    world->during_replay +=
+        world->replay_from_ns < world->now_ns && world->now_ns < world->replay_until_ns;
     thread->choice = *choice;
     thread->open = true;
     thread->user_ns = 0;
@@ -97,7 +102,7 @@ static void run(World *world, unsigned milliseconds)
                 finish_window(world, thread);
         }
         Choice choice;
-        if (schedule_choose(world->schedule, world->now_ns, &choice))
+        if (schedule_choose(world->schedule, world->now_ns, world->crowded, &choice))
             start_window(world, &choice);
     }
 }
@@ -146,6 +151,27 @@ START_TEST(effort_falls_but_never_ends_and_a_restart_renews_it)
 }
 END_TEST
 
+START_TEST(a_target_that_needs_every_cpu_keeps_more_of_them)
+{
+    g_auto(World) roomy = world_new(1, NS_PER_MS / 2, _i);
+    g_auto(World) crowded = world_new(1, NS_PER_MS / 2, _i);
+    crowded.crowded = true;
+    run(&roomy, 10000);
+    run(&crowded, 10000);
+    ck_assert_uint_gt(roomy.replay_ns, 4500 * NS_PER_MS);
+    ck_assert_uint_lt(crowded.replay_ns, 4000 * NS_PER_MS);
+}
+END_TEST
+
+/* Replay runs for about half of the time, so about half of the windows must meet one. */
+START_TEST(windows_do_not_avoid_the_time_of_replays)
+{
+    g_auto(World) world = world_new(1, NS_PER_MS / 2, _i);
+    run(&world, 10000);
+    ck_assert_uint_gt(world.during_replay, world.windows / 4);
+}
+END_TEST
+
 START_TEST(new_code_gets_a_window_soon_even_after_backing_off)
 {
     g_auto(World) world = world_new(1, NS_PER_MS, _i);
@@ -177,11 +203,12 @@ START_TEST(a_thread_that_sleeps_or_has_ended_is_not_chosen)
     for (record.time = 0; record.time < 5 * NS_PER_MS; record.time += NS_PER_MS)
         schedule_observe(world.schedule, &record);
     Choice choice;
-    ck_assert(schedule_choose(world.schedule, record.time, &choice));
+    ck_assert(schedule_choose(world.schedule, record.time, false, &choice));
     schedule_note_miss(world.schedule, &choice, false, record.time);
     if (_i)
         schedule_observe(world.schedule, &(Record){.kind = RECORD_EXIT, .tid = FIRST_TID});
-    ck_assert(!schedule_choose(world.schedule, _i ? 20 * NS_PER_MS : 2 * NS_PER_SECOND, &choice));
+    ck_assert(
+        !schedule_choose(world.schedule, _i ? 20 * NS_PER_MS : 2 * NS_PER_SECOND, false, &choice));
 }
 END_TEST
 
@@ -192,6 +219,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_longest_pauses_stay_within_one_percent, 0, seeds);
     tcase_add_loop_test(tests, every_busy_thread_gets_its_turn, 0, seeds);
     tcase_add_loop_test(tests, effort_falls_but_never_ends_and_a_restart_renews_it, 0, seeds);
+    tcase_add_loop_test(tests, a_target_that_needs_every_cpu_keeps_more_of_them, 0, seeds);
+    tcase_add_loop_test(tests, windows_do_not_avoid_the_time_of_replays, 0, seeds);
     tcase_add_loop_test(tests, new_code_gets_a_window_soon_even_after_backing_off, 0, seeds);
     tcase_add_loop_test(tests, a_thorough_copy_is_made_only_where_it_is_needed, 0, seeds);
     tcase_add_loop_test(tests, a_thread_that_sleeps_or_has_ended_is_not_chosen, 0, 2);
