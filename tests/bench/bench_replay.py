@@ -12,6 +12,7 @@ from counted_programs import PROGRAMS, compare, units_for
 from harness import SCRATCH, WORKLOADS, build, profile, row, show, wait_for
 
 SECONDS = 10
+RUNS = 3
 REPLAY = ["--method", "replay"]
 held = []
 
@@ -48,25 +49,35 @@ def known_loops():
              abs(error) <= 0.1)
 
 
+def errors_of(compared):
+    """The error of the total, and the largest among the functions."""
+    pairs = [(compared.report["total"], compared.total), *compared.functions]
+    errors = [error_of(found["instructions"], truth) for found, truth in pairs]
+    for (found, _), error in zip(pairs, errors):
+        note_interval(found, error)
+    return errors[0], max(errors[1:], key=abs)
+
+
+def listed(errors):
+    return ", ".join("unknown" if error == float("inf") else f"{error:+.1%}" for error in errors)
+
+
 def real_program(program, *options):
     """Returns what a warning suggests for --max-pause, if anything."""
-    compared = compare(program, units_for(program, SECONDS), *options)
-    report, name = compared.report, " ".join([program.name, *options])
-    error = error_of(report["total"]["instructions"], compared.total)
-    note_interval(report["total"], error)
-    total = f"{error:+.1%}" if report["total"]["instructions"] else "unknown"
+    units, name = units_for(program, SECONDS), " ".join([program.name, *options])
+    runs = [compare(program, units, *options) for _ in range(RUNS)]
+    totals, functions = zip(*map(errors_of, runs))
+    coverage = min(run.user_coverage for run in runs)
+    longest = max(run.report["pause_max_ms"] for run in runs)
+    share = max(run.report["pause_share"] for run in runs)
     show(f"{name}: user instructions",
-         f"{total}; {compared.user_coverage:.0%} covered; longest pause "
-         f"{report['pause_max_ms']:.1f} ms, {report['pause_share']:.1%} in all",
-         f"Valgrind: {compared.total / 1e9:.1f} G", "within 5%, 90% covered",
-         abs(error) <= 0.05 and compared.user_coverage >= 0.9)
-    errors = [error_of(found["instructions"], truth) for found, truth in compared.functions]
-    for (found, _), error in zip(compared.functions, errors):
-        note_interval(found, error)
-    show(f"{name}: each function above 5%",
-         ", ".join("unknown" if error == float("inf") else f"{error:+.1%}" for error in errors),
-         "Valgrind", "within 15%", all(abs(error) <= 0.15 for error in errors))
-    advice = re.search(r"--max-pause \d+", " ".join(report["warnings"]))
+         f"{listed(totals)}; {coverage:.0%} covered; longest pause {longest:.1f} ms, "
+         f"{share:.1%} in all", f"Valgrind: {runs[0].total / 1e9:.1f} G", "within 5%, 90% covered",
+         max(map(abs, totals)) <= 0.05 and coverage >= 0.9)
+    show(f"{name}: the worst function above 5%", listed(functions), "Valgrind", "within 15%",
+         max(map(abs, functions)) <= 0.15)
+    warnings = " ".join(warning for run in runs for warning in run.report["warnings"])
+    advice = re.search(r"--max-pause \d+", warnings)
     return advice and advice.group().split()
 
 
