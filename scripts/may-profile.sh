@@ -7,4 +7,4 @@ if [ "$(id -u)" = 0 ] || [ "$paranoid" -le 2 ]; then
     exec "$@"
 fi
 echo "kernel.perf_event_paranoid is $paranoid, which lets only root profile: running under sudo." >&2
-exec sudo env "PATH=$PATH" "$@"
+exec sudo env "PATH=$PATH" ${IPCPROF_PERFDATA:+"IPCPROF_PERFDATA=$IPCPROF_PERFDATA"} "$@"

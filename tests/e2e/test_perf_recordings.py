@@ -8,23 +8,23 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import (IPCPROF, ROOT, TestCase, build, folded, ipcprof, line_of, needs, report, row,
+from harness import (IPCPROF, TestCase, build, folded, ipcprof, line_of, needs, report, row,
                      statistical)
 from recordings import totals, warnings
 from terminal import Terminal
 
-REAL_FILES = Path(os.environ.get("IPCPROF_PERFDATA", ROOT.parent / "shared/perfdata"))
+REAL_FILES = os.environ.get("IPCPROF_PERFDATA")
 
 
-@unittest.skipUnless((REAL_FILES / "expected.json").exists(),
+@unittest.skipUnless(REAL_FILES and Path(REAL_FILES, "expected.json").exists(),
                      "set IPCPROF_PERFDATA to a folder of recordings with an expected.json")
 class RealHardware(TestCase):
     def test_samples_totals_and_top_modules(self):
-        files = json.loads((REAL_FILES / "expected.json").read_text())
+        files = json.loads(Path(REAL_FILES, "expected.json").read_text())
         self.assertTrue(files)
         for expected in files:
             with self.subTest(expected["name"]):
-                table = report(REAL_FILES / expected["name"], "--by", "module")
+                table = report(Path(REAL_FILES, expected["name"]), "--by", "module")
                 self.assertEqual(totals(table), totals(expected))
                 self.assertEqual(table["method"], "counters")
                 self.assertNotRegex(warnings(table), "cut off|damaged|malformed")

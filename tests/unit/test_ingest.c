@@ -269,12 +269,13 @@ static void check_top_modules(json_t *top_modules)
 
 static const char *recordings_folder(void)
 {
-    const char *folder = g_getenv("IPCPROF_PERFDATA");
-    return folder ? folder : "../shared/perfdata";
+    return g_getenv("IPCPROF_PERFDATA");
 }
 
 static json_t *load_expectations(void)
 {
+    if (!recordings_folder())
+        return NULL;
     g_autofree char *path = g_build_filename(recordings_folder(), "expected.json", NULL);
     return json_load_file(path, 0, NULL);
 }
