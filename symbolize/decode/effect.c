@@ -1,6 +1,7 @@
 #include "symbolize/decode/effect.h"
 
-#include <Zydis/Zydis.h>
+#include "symbolize/decode/zydis.h"
+
 #include <string.h>
 
 #define ARM64_PAGE_BYTES 4096
@@ -12,11 +13,9 @@ static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
 
 static Effect x86_effect(const uint8_t *code, const Instruction *instruction)
 {
-    ZydisDecoder decoder;
     ZydisDecodedInstruction head;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, instruction->size, &head, operands)))
+    if (!zydis_decode(code, instruction->size, &head, operands))
         return (Effect){0};
     if (head.meta.category == ZYDIS_CATEGORY_PUSH || head.meta.category == ZYDIS_CATEGORY_POP)
         return (Effect){.kind = EFFECT_PUSH,

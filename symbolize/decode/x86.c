@@ -1,7 +1,7 @@
 /* x86-64, through Zydis. */
 #include "symbolize/decode/decoders.h"
+#include "symbolize/decode/zydis.h"
 
-#include <Zydis/Zydis.h>
 #include <glib.h>
 #include <string.h>
 
@@ -53,10 +53,7 @@ static const Family x87_families[] = {
 
 static bool decode(const uint8_t *code, size_t size, Decoded *decoded)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(
-        ZydisDecoderDecodeFull(&decoder, code, size, &decoded->head, decoded->operands));
+    return zydis_decode(code, size, &decoded->head, decoded->operands);
 }
 
 static uint8_t general_register(ZydisRegister name)
@@ -140,10 +137,9 @@ static void read_operands(const Decoded *decoded, Instruction *instruction)
         if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
             instruction->writes |= set;
     }
-    const ZydisAccessedFlags *flags = decoded->head.cpu_flags;
-    if (flags && flags->tested)
+    if (zydis_flags_read(&decoded->head))
         instruction->reads |= FLAGS;
-    if (flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined))
+    if (zydis_flags_written(&decoded->head))
         instruction->writes |= FLAGS;
 }
 
@@ -151,7 +147,7 @@ static void read_operands(const Decoded *decoded, Instruction *instruction)
 static const ZydisDecodedOperand *vector_operand(const Decoded *decoded)
 {
     const ZydisDecodedOperand *widest = NULL;
-    for (unsigned i = 0; i < decoded->head.operand_count_visible; i++) {
+    for (unsigned i = 0; i < zydis_visible_operands(&decoded->head); i++) {
         const ZydisDecodedOperand *operand = &decoded->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
             is_vector_register(operand->reg.value) && (!widest || operand->size > widest->size))
@@ -198,7 +194,7 @@ static int64_t immediate_of(const ZydisDecodedOperand *operand)
 
 static Formula formula_of(const Decoded *decoded)
 {
-    unsigned count = decoded->head.operand_count_visible;
+    unsigned count = zydis_visible_operands(&decoded->head);
     const ZydisDecodedOperand *to = &decoded->operands[0], *by = to + (count > 1);
     switch (decoded->head.mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
@@ -331,7 +327,7 @@ static BranchKind branch_of(const Decoded *decoded)
 /* `xor %eax,%eax` and the like depend on nothing. */
 static bool clears_register(const Decoded *decoded, const char *name)
 {
-    unsigned count = decoded->head.operand_count_visible;
+    unsigned count = zydis_visible_operands(&decoded->head);
     if (count < 2)
         return false;
     const ZydisDecodedOperand *a = &decoded->operands[count - 2], *b = a + 1;
@@ -364,9 +360,10 @@ static void read_arithmetic(const Decoded *decoded, const char *name, Instructio
     instruction->adds_product = instruction->operation == OP_FLOAT_FMA && strstr(name, "231");
     instruction->needs_avx = decoded->head.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX ||
                              decoded->head.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
-    if (!instruction_divides(instruction) || decoded->head.operand_count_visible == 0)
+    unsigned count = zydis_visible_operands(&decoded->head);
+    if (!instruction_divides(instruction) || count == 0)
         return;
-    const ZydisDecodedOperand *last = &decoded->operands[decoded->head.operand_count_visible - 1];
+    const ZydisDecodedOperand *last = &decoded->operands[count - 1];
     if (last->type == ZYDIS_OPERAND_TYPE_REGISTER && register_set(last->reg.value))
         instruction->divisor = __builtin_ctzll(register_set(last->reg.value));
 }
@@ -418,9 +415,7 @@ static char *zydis_text(const Decoded *decoded, uint64_t address)
     for (size_t i = 0; i < G_N_ELEMENTS(unpadded); i++)
         ZydisFormatterSetProperty(&formatter, unpadded[i], 0);
     char text[TEXT_SIZE];
-    if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded->head, decoded->operands,
-                                                      decoded->head.operand_count_visible, text,
-                                                      sizeof text, address, NULL)))
+    if (!zydis_format(&formatter, &decoded->head, decoded->operands, address, text, sizeof text))
         return NULL;
     return g_strdup(text);
 }

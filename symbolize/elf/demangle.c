@@ -1,11 +1,16 @@
 #include "symbolize/elf/demangle.h"
 
 #include <glib.h>
-#include <libiberty/demangle.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdint.h>
 #include <string.h>
+
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Fedora and RHEL */
+#endif
 
 /* Back references let a short symbol stand for gigabytes of text. */
 #define MAX_NAME_BYTES 16384

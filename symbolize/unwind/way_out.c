@@ -5,9 +5,8 @@
  */
 #include "symbolize/unwind/way_out.h"
 
+#include "symbolize/decode/zydis.h"
 #include "symbolize/elf/elf_file.h"
-
-#include <Zydis/Zydis.h>
 
 #define WORD 8
 #define CALL_ALIGNMENT 16
@@ -30,12 +29,9 @@ typedef struct {
 
 static bool decode(Module *module, uint64_t offset, Decoded *decoded)
 {
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     g_autoptr(GBytes) bytes = module_read_code(module, offset, ZYDIS_MAX_INSTRUCTION_LENGTH);
     Cursor code = cursor_over_bytes(bytes);
-    return bytes && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.at, code.left,
-                                                        &decoded->instruction, decoded->operands));
+    return bytes && zydis_decode(code.at, code.left, &decoded->instruction, decoded->operands);
 }
 
 static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister whole)

@@ -142,14 +142,11 @@ START_TEST(an_evex_operand_keeps_its_address)
     CodeCache cache = {{code, 0}, {code, sizeof code / 2}, exits, links, 0};
     rewrite_block(&cache, &block, 0, false, NULL);
 
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecodedInstruction info = {0};
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     ZydisRegisterContext loaded = {0};
     for (size_t at = 0; info.mnemonic != ZYDIS_MNEMONIC_VPTERNLOGD; at += info.length) {
-        ck_assert(ZYAN_SUCCESS(
-            ZydisDecoderDecodeFull(&decoder, code + at, cache.hot.at - at, &info, operands)));
+        ck_assert(zydis_decode(code + at, cache.hot.at - at, &info, operands));
         if (info.mnemonic == ZYDIS_MNEMONIC_MOV && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
             loaded.values[operands[0].reg.value] = operands[1].imm.value.u;
     }

@@ -1,16 +1,6 @@
 #include "profiler/replay/x86/guest_code.h"
 
-#define STATUS_FLAGS                                                             \
-    (ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | \
-     ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF)
 #define REPEATED (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)
-
-static ZydisDecoder new_decoder(void)
-{
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return decoder;
-}
 
 Gpr gpr_of(ZydisRegister reg)
 {
@@ -21,7 +11,7 @@ Gpr gpr_of(ZydisRegister reg)
 
 const ZydisDecodedOperand *guest_memory_operand(const GuestInstruction *instruction)
 {
-    for (unsigned i = 0; i < instruction->info.operand_count_visible; i++) {
+    for (unsigned i = 0; i < zydis_visible_operands(&instruction->info); i++) {
         if (instruction->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
             return &instruction->operands[i];
     }
@@ -130,7 +120,7 @@ static bool is_supported(const GuestInstruction *instruction)
 }
 
 /* Only the common cases: shifts may leave the flags alone, and "undefined" may mean unchanged. */
-static ZydisAccessedFlagsMask overwritten_flags(ZydisMnemonic mnemonic)
+static CpuFlags overwritten_flags(ZydisMnemonic mnemonic)
 {
     switch (mnemonic) {
     case ZYDIS_MNEMONIC_ADD:
@@ -148,26 +138,24 @@ static ZydisAccessedFlagsMask overwritten_flags(ZydisMnemonic mnemonic)
         return STATUS_FLAGS;
     case ZYDIS_MNEMONIC_INC:
     case ZYDIS_MNEMONIC_DEC:
-        return STATUS_FLAGS & ~ZYDIS_CPUFLAG_CF;
+        return STATUS_FLAGS & ~CARRY_FLAG;
     default:
         return 0;
     }
 }
 
-static void find_live_flags(GuestBlock *block, ZydisAccessedFlagsMask live)
+static void find_live_flags(GuestBlock *block, CpuFlags live)
 {
     for (unsigned i = block->count; i-- > 0;) {
         GuestInstruction *instruction = &block->instructions[i];
         live &= ~overwritten_flags(instruction->info.mnemonic);
-        if (instruction->info.cpu_flags)
-            live |= instruction->info.cpu_flags->tested & STATUS_FLAGS;
+        live |= zydis_flags_read(&instruction->info) & STATUS_FLAGS;
         instruction->live_flags = live;
     }
 }
 
 bool guest_block_decode(GuestBlock *block)
 {
-    ZydisDecoder decoder = new_decoder();
     unsigned available = block->size;
     block->size = block->count = 0;
     block->ending = ENDS_OPEN;
@@ -175,8 +163,7 @@ bool guest_block_decode(GuestBlock *block)
         GuestInstruction *next = &block->instructions[block->count];
         next->address = block->address + block->size;
         next->bytes = block->bytes + block->size;
-        if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, next->bytes, available - block->size,
-                                                 &next->info, next->operands)) ||
+        if (!zydis_decode(next->bytes, available - block->size, &next->info, next->operands) ||
             !is_supported(next))
             break;
         block->ending = ending_of(next);
@@ -196,13 +183,11 @@ uint64_t guest_block_successor(const GuestBlock *block)
 
 void guest_block_look_ahead(GuestBlock *block, const uint8_t *bytes, size_t size)
 {
-    ZydisDecoder decoder = new_decoder();
     ZydisDecodedInstruction info;
-    for (size_t at = 0; ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at,
-                                                                   size - at, &info)) &&
-                        info.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE &&
-                        info.mnemonic != ZYDIS_MNEMONIC_SYSCALL &&
-                        !(info.cpu_flags && info.cpu_flags->tested & STATUS_FLAGS);
+    for (size_t at = 0;
+         zydis_decode(bytes + at, size - at, &info, NULL) &&
+         info.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE &&
+         info.mnemonic != ZYDIS_MNEMONIC_SYSCALL && !(zydis_flags_read(&info) & STATUS_FLAGS);
          at += info.length) {
         if (overwritten_flags(info.mnemonic) == STATUS_FLAGS) {
             find_live_flags(block, 0);
@@ -213,8 +198,6 @@ void guest_block_look_ahead(GuestBlock *block, const uint8_t *bytes, size_t size
 
 bool guest_code_repeats(const uint8_t *bytes, size_t size)
 {
-    ZydisDecoder decoder = new_decoder();
     ZydisDecodedInstruction info;
-    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &info)) &&
-           (info.attributes & REPEATED);
+    return zydis_decode(bytes, size, &info, NULL) && (info.attributes & REPEATED);
 }

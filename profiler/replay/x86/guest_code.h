@@ -2,8 +2,7 @@
 #pragma once
 
 #include "profiler/replay/x86/emit.h"
-
-#include <Zydis/Zydis.h>
+#include "symbolize/decode/zydis.h"
 
 #define MAX_BLOCK_BYTES 256
 #define MAX_BLOCK_INSTRUCTIONS 48
@@ -25,7 +24,7 @@ typedef struct {
     ZydisDecodedInstruction info;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     /* The status flags whose values before it may still be read. */
-    ZydisAccessedFlagsMask live_flags;
+    CpuFlags live_flags;
 } GuestInstruction;
 
 typedef struct {

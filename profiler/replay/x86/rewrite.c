@@ -53,10 +53,10 @@ static Location emit_table_index(Emitter *emitter, uint32_t table)
 
 /* Counting */
 
-static void emit_count(Emitter *hot, uint32_t number, ZydisAccessedFlagsMask live_flags)
+static void emit_count(Emitter *hot, uint32_t number, CpuFlags live_flags)
 {
     Location counter = in_shared(SHARED_COUNTERS + number * sizeof(uint64_t));
-    if (!(live_flags & ~ZYDIS_CPUFLAG_CF)) {
+    if (!(live_flags & ~CARRY_FLAG)) {
         emit_wide(hot, OPCODE_GROUP5, EXTENSION_INC, counter);
         return;
     }
@@ -91,13 +91,14 @@ static Location address_of(Emitter *hot, const GuestInstruction *instruction,
 }
 
 /* Bits 1 and 0 of the result extend a SIB byte's index and the base, as in a REX prefix. */
-static unsigned register_extensions(const ZydisDecodedInstruction *info)
+static unsigned register_extensions(const GuestInstruction *instruction)
 {
+    const ZydisDecodedInstruction *info = &instruction->info;
     switch (info->encoding) {
     case ZYDIS_INSTRUCTION_ENCODING_VEX:
         return !info->raw.vex.X << 1 | !info->raw.vex.B;
-    case ZYDIS_INSTRUCTION_ENCODING_EVEX:
-        return !info->raw.evex.X << 1 | !info->raw.evex.B;
+    case ZYDIS_INSTRUCTION_ENCODING_EVEX: /* from the bytes, since Zydis 5 renames these fields */
+        return (instruction->bytes[info->raw.evex.offset + 1] >> 5 & 3) ^ 3;
     case ZYDIS_INSTRUCTION_ENCODING_XOP:
         return !info->raw.xop.X << 1 | !info->raw.xop.B;
     default:
@@ -114,7 +115,7 @@ static Gpr spare_base(const GuestInstruction *instruction)
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && gpr_of(operand->reg.value) != NO_GPR)
             used |= 1U << gpr_of(operand->reg.value);
     }
-    Gpr spare = register_extensions(&instruction->info) & 1 ? R8 + RDI : RDI;
+    Gpr spare = register_extensions(instruction) & 1 ? R8 + RDI : RDI;
     while (used >> spare & 1)
         spare--;
     return spare;
@@ -124,10 +125,10 @@ static Gpr spare_base(const GuestInstruction *instruction)
 static void copy_with_operand(Emitter *hot, const GuestInstruction *instruction, uint8_t mod_rm,
                               bool absolute, uint32_t displacement)
 {
-    const ZydisDecodedInstructionRaw *raw = &instruction->info.raw;
-    unsigned rest = raw->disp.offset + sizeof displacement;
-    emit_bytes(hot, instruction->bytes, raw->modrm.offset);
-    EMIT(hot, (instruction->bytes[raw->modrm.offset] & MODRM_REG_BITS) | mod_rm);
+    unsigned mod_rm_at = instruction->info.raw.modrm.offset;
+    unsigned rest = instruction->info.raw.disp.offset + sizeof displacement;
+    emit_bytes(hot, instruction->bytes, mod_rm_at);
+    EMIT(hot, (instruction->bytes[mod_rm_at] & MODRM_REG_BITS) | mod_rm);
     if (absolute)
         EMIT(hot, 0x25); /* no base, no index */
     emit_u32(hot, displacement);
@@ -142,7 +143,7 @@ static void emit_rip_relative(Emitter *hot, const GuestInstruction *instruction,
     Gpr result = first->type == ZYDIS_OPERAND_TYPE_REGISTER && info->operand_width == 64
                      ? gpr_of(first->reg.value)
                      : NO_GPR;
-    if (fits_32_bits(address) && !(register_extensions(info) & 2) &&
+    if (fits_32_bits(address) && !(register_extensions(instruction) & 2) &&
         info->length < ZYDIS_MAX_INSTRUCTION_LENGTH) {
         copy_with_operand(hot, instruction, 0x04, true, address);
     } else if (result != NO_GPR && info->mnemonic == ZYDIS_MNEMONIC_LEA) {
@@ -367,7 +368,7 @@ static void emit_load_target(Emitter *hot, const GuestInstruction *branch)
 static void emit_return(const Rewriter *rewriter, const GuestInstruction *branch)
 {
     Emitter *hot = rewriter->hot;
-    bool pops_arguments = branch->info.operand_count_visible > 0;
+    bool pops_arguments = zydis_visible_operands(&branch->info) > 0;
     spill_pair(hot);
     EMIT(hot, 0x58); /* pop %rax */
     if (pops_arguments)
