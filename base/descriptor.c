@@ -12,6 +12,13 @@ void close_if_open(const int *fd)
     errno = saved;
 }
 
+int steal_descriptor(int *fd)
+{
+    int stolen = *fd;
+    *fd = -1;
+    return stolen;
+}
+
 DescriptorPath descriptor_path(int fd)
 {
     DescriptorPath path;

@@ -5,6 +5,9 @@
 void close_if_open(const int *fd);
 #define AUTO_CLOSE __attribute__((cleanup(close_if_open)))
 
+/* Takes it from an AUTO_CLOSE variable, which is left as -1. GLib has this only from 2.70. */
+int steal_descriptor(int *fd);
+
 typedef struct {
     char text[sizeof "/proc/thread-self/fd/-2147483648"];
 } DescriptorPath;

@@ -28,7 +28,7 @@ static const GOptionEntry own_options[] = {
     {"verify", 0, 0, G_OPTION_ARG_NONE, &verify,
      "Profile loops of known cost with each method, and check the figures", NULL},
     {VERIFY_LOOPS_OPTION, 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &loop_ms, NULL, NULL},
-    G_OPTION_ENTRY_NULL,
+    {0},
 };
 
 /* Lines after the first are remedies. They are not wrapped, so that commands can be copied. */

@@ -162,10 +162,12 @@ static bool read_words(Options *options, const Command *command, char *const *wo
         if (strcmp(*word, "--") != 0)
             g_strv_builder_add(arguments, *word);
     }
-    if (!(command->groups & OPTIONS_COLLECT))
-        g_strv_builder_addv(arguments, (const char **)words);
-    else if (*words)
+    if (!(command->groups & OPTIONS_COLLECT)) {
+        for (size_t i = 0; words[i]; i++)
+            g_strv_builder_add(arguments, words[i]);
+    } else if (*words) {
         options->command = g_strdupv((char **)words);
+    }
     options->arguments = g_strv_builder_end(arguments);
     return true;
 }

@@ -42,7 +42,7 @@ Breakpoint *breakpoint_new(pid_t tid, uint64_t address, unsigned hits)
     ioctl(fd, PERF_EVENT_IOC_REFRESH, CLAMP(hits, 1, BREAKPOINT_MOST_HITS));
     Breakpoint *breakpoint = g_new(Breakpoint, 1);
     *breakpoint =
-        (Breakpoint){address, g_steal_fd(&fd), {(void *)ring, ring + PAGE_BYTES, RING_BYTES}};
+        (Breakpoint){address, steal_descriptor(&fd), {(void *)ring, ring + PAGE_BYTES, RING_BYTES}};
     return breakpoint;
 }
 

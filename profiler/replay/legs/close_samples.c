@@ -59,7 +59,8 @@ CloseSamples *close_samples_open(pid_t tid)
     if (ring == MAP_FAILED)
         return NULL;
     CloseSamples *samples = g_new(CloseSamples, 1);
-    *samples = (CloseSamples){g_steal_fd(&event), {(void *)ring, ring + PAGE_BYTES, RING_BYTES}, 0};
+    *samples =
+        (CloseSamples){steal_descriptor(&event), {(void *)ring, ring + PAGE_BYTES, RING_BYTES}, 0};
     return samples;
 }
 

@@ -64,7 +64,7 @@ static int open_trigger(PauseTrigger trigger, pid_t tid, int signal)
         fcntl(event, F_SETOWN_EX, &owner) != 0 || fcntl(event, F_SETSIG, signal) != 0 ||
         fcntl(event, F_SETFL, O_ASYNC) != 0)
         return -1;
-    return g_steal_fd(&event);
+    return steal_descriptor(&event);
 }
 
 static PauseOutcome refuse(pid_t pid, int cause, GError **error)

@@ -167,7 +167,7 @@ static CallLog *open_log(struct perf_event_attr attr, pid_t tid, size_t bytes)
     if (ring == MAP_FAILED)
         return NULL;
     CallLog *log = g_new(CallLog, 1);
-    *log = (CallLog){attr, g_steal_fd(&fd), {(void *)ring, ring + PAGE_BYTES, bytes}};
+    *log = (CallLog){attr, steal_descriptor(&fd), {(void *)ring, ring + PAGE_BYTES, bytes}};
     return log;
 }
 
