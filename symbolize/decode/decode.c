@@ -1,9 +1,8 @@
 #include "symbolize/decode/decode.h"
 
+#include "symbolize/decode/capstone.h"
 #include "symbolize/decode/decoders.h"
 
-#include <capstone/capstone.h>
-#include <dlfcn.h>
 #include <glib.h>
 
 static const struct {
@@ -29,53 +28,26 @@ bool decode_instruction(Arch arch, const uint8_t *code, size_t size, uint64_t ad
     return decoders[arch].decode && decoders[arch].decode(code, size, instruction);
 }
 
-static struct {
-    typeof(cs_open) *open;
-    typeof(cs_option) *option;
-    typeof(cs_disasm) *disasm;
-    typeof(cs_free) *free;
-    typeof(cs_close) *close;
-} capstone;
-
-/*
- * Linking it would double our start-up, to 5 ms: it has 87,000 relocations. We must reach main()
- * within one time slice, since beside 1,000 busy threads the next comes seconds later.
- */
-static void *load_capstone(G_GNUC_UNUSED void *unused)
-{
-    void *library = dlopen("libcapstone.so." G_STRINGIFY(CS_API_MAJOR), RTLD_LAZY);
-    if (!library) {
-        g_printerr("ipcprof: cannot disassemble: %s\n", dlerror());
-        return NULL;
-    }
-    capstone.open = dlsym(library, "cs_open");
-    capstone.option = dlsym(library, "cs_option");
-    capstone.disasm = dlsym(library, "cs_disasm");
-    capstone.free = dlsym(library, "cs_free");
-    capstone.close = dlsym(library, "cs_close");
-    return library;
-}
-
 char *capstone_text(Arch arch, const uint8_t *code, size_t size, uint64_t address)
 {
-    static GOnce loaded = G_ONCE_INIT;
-    if (!g_once(&loaded, load_capstone, NULL))
+    const Capstone *capstone = capstone_functions();
+    if (!capstone)
         return NULL;
     bool is_x86 = arch == ARCH_X86_64;
     csh handle;
-    if (capstone.open(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64,
-                      is_x86 ? CS_MODE_64 : CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
+    if (capstone->open(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64,
+                       is_x86 ? CS_MODE_64 : CS_MODE_LITTLE_ENDIAN, &handle) != CS_ERR_OK)
         return NULL;
     if (is_x86)
-        capstone.option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+        capstone->option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
     char *text = NULL;
     cs_insn *decoded;
-    if (capstone.disasm(handle, code, size, address, 1, &decoded) == 1) {
+    if (capstone->disasm(handle, code, size, address, 1, &decoded) == 1) {
         if (decoded->size == size)
             text = g_strchomp(g_strconcat(decoded->mnemonic, " ", decoded->op_str, NULL));
-        capstone.free(decoded, 1);
+        capstone->free(decoded, 1);
     }
-    capstone.close(&handle);
+    capstone->close(&handle);
     return text;
 }
 
