@@ -11,16 +11,20 @@ UNWIND_LIB := $(wildcard build/libunwind/usr/lib/$(ARCH)-linux-gnu)
 UNWIND_CFLAGS := $(if $(UNWIND_LIB),-isystem build/libunwind/usr/include/$(ARCH)-linux-gnu)
 UNWIND_LIBS := $(if $(UNWIND_LIB),-L$(UNWIND_LIB) -lunwind-generic -lunwind)
 PACKAGES := glib-2.0 libelf libdw $(if $(UNWIND_LIB),,libunwind-generic) ncursesw sqlite3 jansson \
-            capstone libseccomp libzstd liblzma zlib libdeflate
+            capstone libseccomp libzstd liblzma zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
             -Wundef -Wwrite-strings $(if $(WERROR),-Werror)
 
 PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null))
+# RHEL 9's. The compiler warns of any call that a later GLib brought.
+OLDEST_GLIB := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -DIPCPROF_VERSION='"$(VERSION)"' -I. $(UNWIND_CFLAGS) \
-              $(filter-out -D_XOPEN_SOURCE%,$(PACKAGE_CFLAGS)) -DNCURSES_WIDECHAR=1 -pthread
-# libunwind exports _Unwind_* too, and must not shadow libgcc's. Zydis and libiberty have no .pc.
+              $(filter-out -D_XOPEN_SOURCE%,$(PACKAGE_CFLAGS)) $(OLDEST_GLIB) -DNCURSES_WIDECHAR=1 -pthread
+# These have no .pc file, or not in every release.
+OTHER_LIBS := -lZydis -ldeflate -liberty -lm -pthread
+# libunwind exports _Unwind_* too, and must not shadow libgcc's.
 LIBS := -Wl,--no-as-needed -lgcc_s -Wl,--as-needed $(UNWIND_LIBS) \
-        $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) -lZydis -liberty -lm -pthread
+        $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null) $(OTHER_LIBS)
 
 LIBRARY_FOLDERS := tui reports profiler symbolize base
 LIBRARY_SOURCES := $(sort $(shell find $(LIBRARY_FOLDERS) -name '*.c'))
@@ -53,10 +57,10 @@ $(BUILD)/%.o: %.c | $(LIBRARIES_FOUND)
 	@$(CC) $(BASE_CFLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(LIBRARIES_FOUND):
-	@CC="$(CC) $(UNWIND_CFLAGS)" PKG_CONFIG="$(PKG_CONFIG)" scripts/packages.sh check
+	@CC="$(CC) $(UNWIND_CFLAGS) $(CPPFLAGS)" PKG_CONFIG="$(PKG_CONFIG)" scripts/packages.sh check
 	@mkdir -p $(@D) && touch $@
 
 clean:
 	$(RM) -r $(BUILD)
 
--include $(shell find $(addprefix $(BUILD)/,cli $(LIBRARY_FOLDERS) tests) -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,cli $(LIBRARY_FOLDERS) packaging tests) -name '*.d' 2>/dev/null)

@@ -20,7 +20,8 @@ install: all
 	install -D -m 644 -t "$(ROOT)/share/doc/ipcprof/docs" $(filter-out %.1,$(wildcard docs/*.*))
 	install -D -m 644 -t "$(ROOT)/share/doc/ipcprof/docs/reference" $(wildcard docs/reference/*.md)
 	install -D -m 644 -t "$(ROOT)/share/doc/ipcprof/docs/internals" $(wildcard docs/internals/*.md)
-	install -D -m 644 -t "$(ROOT)/share/doc/ipcprof/docs/examples" $(wildcard docs/examples/*.c)
+	install -D -m 644 -t "$(ROOT)/share/doc/ipcprof/docs/examples" \
+	    $(wildcard docs/examples/*.c docs/examples/*.cpp)
 
 uninstall:
 	$(RM) "$(ROOT)/bin/ipcprof" "$(ROOT)/share/man/man1/ipcprof.1" \

@@ -1,18 +1,29 @@
 #!/bin/sh
-# The Debian and Ubuntu packages that the project needs, by purpose.
+# The packages that the project needs, by purpose: apt's on Debian and Ubuntu, dnf's on Fedora.
 #
 #   packages.sh check          name the build's missing libraries and fail; install nothing
 #   packages.sh install SET... install what is missing, and remove nothing, of the sets:
-#                              build test test-all fuzz lint pmu bench
+#                              build test test-all fuzz lint pmu bench portable
 #   packages.sh list SET       print its packages
 set -eu
 
-# Each library's header, and the package that holds it.
-libraries='glib.h:libglib2.0-dev libelf.h:libelf-dev elfutils/libdw.h:libdw-dev
-    libunwind-dynamic.h:libunwind-dev curses.h:libncurses-dev sqlite3.h:libsqlite3-dev
-    jansson.h:libjansson-dev Zydis/Zydis.h:libzydis-dev capstone/capstone.h:libcapstone-dev
-    libiberty/demangle.h:libiberty-dev seccomp.h:libseccomp-dev zstd.h:libzstd-dev
-    lzma.h:liblzma-dev zlib.h:zlib1g-dev libdeflate.h:libdeflate-dev'
+# Each library's header, and the packages that hold it: Debian's, then Fedora's.
+libraries='glib.h:libglib2.0-dev:glib2-devel
+    libelf.h:libelf-dev:elfutils-libelf-devel
+    elfutils/libdw.h:libdw-dev:elfutils-devel
+    libunwind-dynamic.h:libunwind-dev:libunwind-devel
+    curses.h:libncurses-dev:ncurses-devel
+    sqlite3.h:libsqlite3-dev:sqlite-devel
+    jansson.h:libjansson-dev:jansson-devel
+    Zydis/Zydis.h:libzydis-dev:zydis-devel
+    capstone/capstone.h:libcapstone-dev:capstone-devel
+    libiberty/demangle.h:libiberty-dev:binutils-devel
+    seccomp.h:libseccomp-dev:libseccomp-devel
+    zstd.h:libzstd-dev:libzstd-devel
+    lzma.h:liblzma-dev:xz-devel
+    zlib.h:zlib1g-dev:zlib-devel
+    libdeflate.h:libdeflate-dev:libdeflate-devel'
+oldest_glib=2.68
 
 # LLVM's libunwind, which libc++-dev needs, cannot be installed beside libunwind-dev. Where it is
 # there, the other is unpacked into this folder instead, in which the Makefile looks.
@@ -22,12 +33,22 @@ is_ubuntu() {
     grep -qs '^ID.*ubuntu' /etc/os-release
 }
 
+uses_dnf() {
+    command -v dnf >/dev/null && ! command -v apt-get >/dev/null
+}
+
+# Of an entry in $libraries.
+package_for() {
+    names=${1#*:}
+    if uses_dnf; then echo "${names#*:}"; else echo "${names%:*}"; fi
+}
+
 # Packages that the tests skip without, and that not every release has, end in a question mark.
-packages_of() {
+apt_packages_of() {
     case $1 in
     build)
         echo gcc libc6-dev make pkg-config
-        for library in $libraries; do echo "${library#*:}"; done
+        for library in $libraries; do package_for "$library"; done
         ;;
     test)
         echo check python3 tmux g++ clang lld binutils dwz gdb valgrind sqlite3 zstd man-db zsh \
@@ -35,9 +56,11 @@ packages_of() {
         if is_ubuntu; then echo "linux-tools-$(uname -r)?"; else echo 'linux-perf?'; fi
         ;;
     test-all)
-        echo git dpkg-dev 'golang-go?' 'nodejs?' 'python3-dbg?' 'default-jdk-headless?'
+        echo git 'golang-go?' 'nodejs?' 'python3-dbg?' 'default-jdk-headless?'
+        apt_packages_of portable
         is_ubuntu || echo 'chromium?' # Ubuntu's is a snap, which cannot read our files
         ;;
+    portable) echo dpkg-dev libbz2-dev ncurses-base ncurses-bin ;;
     fuzz) echo libclang-rt-dev ;;
     lint) echo clang-format clang-tidy shellcheck ;;
     pmu) echo qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross cpio pkg-config python3 ;;
@@ -48,19 +71,56 @@ packages_of() {
     esac
 }
 
+# Fails for the sets that are known only by Debian's names.
+dnf_packages_of() {
+    case $1 in
+    build)
+        echo gcc glibc-devel make pkgconfig
+        for library in $libraries; do package_for "$library"; done
+        ;;
+    test)
+        echo check-devel python3 tmux gcc-c++ clang lld binutils dwz gdb valgrind sqlite zstd \
+            man-db zsh xz gcc-gfortran rust perf
+        ;;
+    lint) echo clang-tools-extra ShellCheck ;;
+    *) echo "dnf's names for the set \"$1\" are not known: see apt's in $0" >&2 && return 1 ;;
+    esac
+}
+
+packages_of() {
+    if uses_dnf; then dnf_packages_of "$1"; else apt_packages_of "$1"; fi
+}
+
+has_header() {
+    # shellcheck disable=SC2086 # both are lists of words
+    echo "#include <$1>" | ${CC:-cc} $flags -E - >/dev/null 2>&1 && return 0
+    [ "$1" = libiberty/demangle.h ] && has_header demangle.h # as on Fedora and RHEL
+}
+
+check_glib() {
+    "$pkg_config" --atleast-version=$oldest_glib glib-2.0 && return 0
+    echo "ipcprof needs GLib $oldest_glib or later, not $("$pkg_config" --modversion glib-2.0)" >&2
+    echo "\"make portable\" on a newer system gives an executable that runs here" >&2
+    return 1
+}
+
 check() {
     pkg_config=${PKG_CONFIG:-pkg-config}
     missing=
-    command -v "$pkg_config" >/dev/null || missing=' pkg-config'
+    if ! command -v "$pkg_config" >/dev/null; then
+        missing=" $(package_for :pkg-config:pkgconfig)"
+    fi
     flags=$("$pkg_config" --cflags glib-2.0 2>/dev/null || true)
     for library in $libraries; do
-        # shellcheck disable=SC2086 # both are lists of words
-        echo "#include <${library%:*}>" | ${CC:-cc} $flags -E - >/dev/null 2>&1 ||
-            missing="$missing ${library#*:}"
+        has_header "${library%%:*}" || missing="$missing $(package_for "$library")"
     done
-    [ -n "$missing" ] || return 0
+    [ -n "$missing" ] || { check_glib; return; }
     echo "ipcprof cannot be built without:$missing" >&2
-    echo "on Debian or Ubuntu: sudo apt-get install --no-remove$missing" >&2
+    if uses_dnf; then
+        echo "on Fedora or RHEL: sudo dnf install$missing" >&2
+    else
+        echo "on Debian or Ubuntu: sudo apt-get install --no-remove$missing" >&2
+    fi
     echo "(make demo and make test do that for you)" >&2
     return 1
 }
@@ -122,11 +182,7 @@ without_removals() {
     fi
 }
 
-install() {
-    if ! command -v apt-get >/dev/null; then
-        echo "no apt-get here: install the packages that scripts/packages.sh lists yourself" >&2
-        return 0
-    fi
+install_with_apt() {
     # On a new machine apt knows nothing yet, not even the compiler.
     if is_available gcc; then which=known; else which=all; fi
     [ -n "$(missing_of "$which" "$@")" ] || return 0
@@ -142,6 +198,29 @@ install() {
     # shellcheck disable=SC2086 # a list of words
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-remove \
         --no-install-recommends $missing
+}
+
+# dnf removes nothing unless it is given --allowerasing.
+install_with_dnf() {
+    missing=
+    for package in $(for set in "$@"; do packages_of "$set" || true; done); do
+        # Some names, such as zlib-devel, may be provided by a package of another name.
+        rpm -q --whatprovides "$package" >/dev/null || missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+    echo "Installing with dnf, as root:$missing"
+    # shellcheck disable=SC2086 # a list of words
+    as_root dnf install -q -y --setopt=install_weak_deps=False $missing
+}
+
+install() {
+    if uses_dnf; then
+        install_with_dnf "$@"
+    elif command -v apt-get >/dev/null; then
+        install_with_apt "$@"
+    else
+        echo "no apt-get or dnf here: install the packages that $0 lists yourself" >&2
+    fi
 }
 
 set -f

@@ -5,36 +5,18 @@ import re
 import shutil
 import subprocess
 import unittest
-from pathlib import Path
 
 import harness
-from harness import IPCPROF, ROOT, ipcprof, needs, slow
+from harness import IPCPROF, ROOT, alone, ipcprof, needs, slow
+from making import BUILD, fake, make, run
 
-BUILD = Path(IPCPROF).parent
 COMMANDS = ["record", "report", "view", "annotate", "diff", "demo", "doctor"]
 needs_checkout = unittest.skipUnless((ROOT / ".git").exists(), "this is no git checkout")
-
-
-def run(*command, status=0, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == status, f"{command}: {done.returncode}\n{done.stdout}{done.stderr}"
-    return done
-
-
-def make(*words, folder=ROOT, **options):
-    outer = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
-    environment = {name: value for name, value in os.environ.items() if name not in outer}
-    return run("make", "-s", "-C", folder, *words, env=environment, **options)
 
 
 def options_of(*command):
     listed = ipcprof(*command, "--help").stdout
     return set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", listed, re.MULTILINE)) - {"--help"}
-
-
-def fake(folder, name, script):
-    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
-    (folder / name).chmod(0o755)
 
 
 class Installing(harness.TestCase):
@@ -50,7 +32,8 @@ class Installing(harness.TestCase):
         make("install", *places)
         root = self.folder / "a stage/opt/tools"
         for name in ["share/man/man1/ipcprof.1", "share/bash-completion/completions/ipcprof",
-                     "share/zsh/site-functions/_ipcprof", "share/doc/ipcprof/docs/reference/figures.md"]:
+                     "share/zsh/site-functions/_ipcprof", "share/doc/ipcprof/docs/reference/figures.md",
+                     "share/doc/ipcprof/docs/examples/swarm.cpp"]:
             self.assertTrue((root / name).is_file(), name)
         self.assertEqual(run(root / "bin/ipcprof", "--version").stdout, ipcprof("-V").stdout)
         make("uninstall", *places)
@@ -65,22 +48,35 @@ class Installing(harness.TestCase):
         run("dpkg-deb", "--extract", package, self.folder / "root")
         self.assert_works(self.folder / "root/usr/bin/ipcprof")
 
+    def clone(self):
+        (self.folder / ".gitconfig").write_text("[safe]\ndirectory = *\n")  # for a run under sudo
+        run("git", "clone", "-q", "--depth=1", f"file://{ROOT}", self.folder / "clone",
+            env={**os.environ, "HOME": str(self.folder)})
+        return self.folder / "clone"
+
+    def assert_installs(self, tree, compiler):
+        make("install", f"-j{os.cpu_count()}", f"CC={compiler}", "CFLAGS=-O0", "WERROR=1",
+             f"PREFIX={self.folder}/usr", folder=tree)
+        shutil.rmtree(tree)
+        self.assert_works(self.folder / "usr/bin/ipcprof")
+
+    @slow
+    @alone
+    @needs("git")
+    @needs_checkout
+    def test_a_clone_builds_with_gcc_and_works(self):
+        self.assert_installs(self.clone(), "gcc")
+
     @slow
     @needs("git", "clang")
     @needs_checkout
-    def test_the_archive_of_a_clone_builds_with_clang_and_works(self):
-        clone = self.folder / "clone"
-        (self.folder / ".gitconfig").write_text("[safe]\ndirectory = *\n")  # for a run under sudo
-        run("git", "clone", "-q", "--depth=1", f"file://{ROOT}", clone,
-            env={**os.environ, "HOME": str(self.folder)})
+    def test_the_archive_builds_with_clang_and_works(self):
+        clone = self.clone()
         make("dist", folder=clone)
         (archive,) = (clone / "build").glob("ipcprof-*.tar.gz")
         run("tar", "-xf", archive, "-C", self.folder)
         (tree,) = self.folder.glob("ipcprof-*")
-        make("install", f"-j{os.cpu_count()}", "CC=clang", "CFLAGS=-O0", "WERROR=1",
-             f"PREFIX={self.folder}/usr", folder=tree)
-        shutil.rmtree(tree)
-        self.assert_works(self.folder / "usr/bin/ipcprof")
+        self.assert_installs(tree, "clang")
 
 
 class SettingUp(harness.TestCase):
@@ -132,6 +128,34 @@ class SettingUp(harness.TestCase):
         calls, said = self.install_with_conflicts(["libunwind-dev"], "libunwind-dev")
         self.assertRegex(calls, r"-\S+ libunwind8\n$")
         self.assertTrue((self.folder / "build/libunwind").is_dir())
+
+    def with_dnf(self, *words, status=0, compiler="true"):
+        """Runs the script where there is dnf and no apt-get, and rpm lacks two packages."""
+        for tool in "cat", "dirname", "id", "pkg-config", "true":
+            if not (self.folder / tool).exists():
+                (self.folder / tool).symlink_to(shutil.which(tool))
+        fake(self.folder, "cc", compiler)
+        fake(self.folder, "rpm", "case $3 in zydis-devel | check-devel) exit 1 ;; esac")
+        fake(self.folder, "dnf", f'echo "$*" >>{self.folder}/calls')
+        fake(self.folder, "sudo", 'exec "$@"')
+        environment = {**os.environ, "PATH": str(self.folder), "CC": "cc"}
+        return run(ROOT / "scripts/packages.sh", *words, env=environment, status=status)
+
+    def test_dnf_installs_only_what_is_missing(self):
+        said = self.with_dnf("install", "build", "test", "pmu").stderr
+        self.assertRegex((self.folder / "calls").read_text(), r"^install( -\S+)+ zydis-devel check-devel\n$")
+        self.assertIn('"pmu" are not known', said)
+
+    def test_demangle_h_may_be_in_either_place(self):
+        self.with_dnf("check", compiler="case $(cat) in *libiberty/*) exit 1 ;; esac")
+        done = self.with_dnf("check", compiler="case $(cat) in *demangle*) exit 1 ;; esac", status=1)
+        self.assertIn("sudo dnf install binutils-devel\n", done.stderr)
+
+    def test_a_glib_that_is_too_old_is_named(self):
+        (self.folder / "glib-2.0.pc").write_text("Name: GLib\nDescription: old\nVersion: 2.66.8\n")
+        done = run(ROOT / "scripts/packages.sh", "check", status=1,
+                   env=self.environment(CC="true", PKG_CONFIG_PATH=str(self.folder)))
+        self.assertIn("needs GLib 2.68 or later, not 2.66.8", done.stderr)
 
     def may_profile(self, paranoid):
         fake(self.folder, "id", "echo 1000")
