@@ -96,7 +96,7 @@ static void read_address(const Decoded *decoded, const ZydisDecodedOperand *oper
         .bytes = operand->size / 8,
     };
     if (operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS ||
-        operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB || decoded->head.address_width != 64) {
+        zydis_has_vector_index(operand) || decoded->head.address_width != 64) {
         memory->kind = ADDRESS_UNKNOWN;
     } else if (operand->mem.base == ZYDIS_REGISTER_RIP) {
         memory->kind = ADDRESS_FIXED;
@@ -114,7 +114,7 @@ static void read_memory(const Decoded *decoded, const ZydisDecodedOperand *opera
         instruction->reads |= register_set(operand->mem.base) | register_set(operand->mem.index);
         return;
     }
-    if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
+    if (zydis_has_vector_index(operand))
         instruction->reads |= register_set(operand->mem.index);
     /* Of two operands, as in `push (%rax)`, the one that is written out comes first. */
     if (!instruction_accesses_memory(instruction))

@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+/* Version 3 has no type of operand for these. */
+bool zydis_has_vector_index(const ZydisDecodedOperand *memory)
+{
+    return memory->mem.index >= ZYDIS_REGISTER_XMM0 && memory->mem.index <= ZYDIS_REGISTER_ZMM31;
+}
+
 /* ZYDIS_VERSION holds a cast, which #if cannot read, so versions are told by what they define. */
 #ifdef ZYDIS_MAX_OPERAND_COUNT_VISIBLE /* version 4 and later */
 

@@ -21,6 +21,9 @@ bool zydis_decode(const uint8_t *code, size_t size, ZydisDecodedInstruction *inf
 /* How many of the operands are written out in assembly. They come first. */
 unsigned zydis_visible_operands(const ZydisDecodedInstruction *info);
 
+/* Whether a memory operand is that of a gather or scatter. */
+bool zydis_has_vector_index(const ZydisDecodedOperand *memory);
+
 CpuFlags zydis_flags_read(const ZydisDecodedInstruction *info);
 
 /* Includes those that it leaves undefined. */

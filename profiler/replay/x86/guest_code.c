@@ -35,8 +35,7 @@ bool guest_access_is_traced(const GuestInstruction *instruction)
 {
     const ZydisDecodedOperand *operand = guest_memory_operand(instruction);
     return operand &&
-           (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM ||
-            operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB) &&
+           (operand->mem.type == ZYDIS_MEMOP_TYPE_MEM || zydis_has_vector_index(operand)) &&
            operand->mem.segment != ZYDIS_REGISTER_FS &&
            (instruction->info.attributes & ZYDIS_ATTRIB_HAS_MODRM) &&
            instruction->info.mnemonic != ZYDIS_MNEMONIC_NOP;

@@ -236,7 +236,7 @@ static void emit_trace_access(Emitter *hot, const GuestInstruction *instruction,
     const ZydisDecodedOperand *operand = guest_memory_operand(instruction);
     spill_pair(hot);
     Location memory = address_of(hot, instruction, operand);
-    if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
+    if (zydis_has_vector_index(operand))
         memory.index = emit_first_index(hot, instruction, operand);
     emit_wide(hot, OPCODE_LEA, RAX, memory);
     emit_wide(hot, OPCODE_LOAD, RCX, IN_CONTROL(trace_cursor));
