@@ -24,7 +24,8 @@ bool section_content_find(const ElfFile *file, const char *name, SectionContent 
     if (old) {
         cursor_take(&header, strlen("ZLIB"));
         content->method = ELFCOMPRESS_ZLIB;
-        content->size = GUINT64_FROM_BE(cursor_u64(&header));
+        uint64_t big_endian = cursor_u64(&header); /* the macro may repeat its argument */
+        content->size = GUINT64_FROM_BE(big_endian);
     } else {
         content->method = (uint32_t)cursor_uint(&header, file->word_size);
         content->size = cursor_uint(&header, file->word_size);
