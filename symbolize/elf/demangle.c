@@ -23,7 +23,7 @@
 #define FORTRAN_SEPARATOR "_MOD_"
 
 typedef struct {
-    const char *symbol;
+    const char *symbol, *rust_symbol;
     int cpp_options;
     bool understood;
     GString *text;
@@ -90,7 +90,7 @@ static void *demangle_into(void *context)
         output->understood = true;
         return NULL;
     }
-    output->understood = rust_demangle_callback(output->symbol, OPTIONS, append, output);
+    output->understood = rust_demangle_callback(output->rust_symbol, OPTIONS, append, output);
     if (output->understood) {
         finish_rust_escapes(output->text);
         return NULL;
@@ -142,7 +142,13 @@ char *demangle(const char *symbol)
         return g_strdup_printf("%.*s::%.*s", (int)MIN(module_length, MAX_NAME_BYTES), module,
                                MAX_NAME_BYTES, module + module_length + strlen(FORTRAN_SEPARATOR));
     }
-    Output output = {.symbol = symbol, .cpp_options = OPTIONS, .text = g_string_new(NULL)};
+    /* Before 2022, libiberty took no Rust symbol with the suffix that LLVM adds to local ones. */
+    const char *suffix = strstr(symbol, ".llvm.");
+    g_autofree char *bare = suffix ? g_strndup(symbol, (gsize)(suffix - symbol)) : NULL;
+    Output output = {.symbol = symbol,
+                     .rust_symbol = bare ? bare : symbol,
+                     .cpp_options = OPTIONS,
+                     .text = g_string_new(NULL)};
     size_t length = strlen(symbol);
     demangle_into(&output);
     if (!output.understood && length > USUAL_SYMBOL_BYTES && length <= MAX_SYMBOL_BYTES)
