@@ -274,7 +274,7 @@ char *access_extent(const Analysis *analysis, const AccessSummary *access)
     if (!(access->footprint > CACHE_LINE_BYTES))
         return g_steal_pointer(&target);
     GString *text = g_string_new("~");
-    g_string_append(text, bytes_figure(access->footprint).text);
+    g_string_append_printf(text, "%s", bytes_figure(access->footprint).text);
     if (target)
         g_string_append_printf(text, " of %s", target);
     append_cache(text, access, analysis);
