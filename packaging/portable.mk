@@ -36,7 +36,10 @@ $(PORTABLE_PARTS)/terminals.o: packaging/terminals.sh packaging/portable.mk
 	@$< $(BUILT_IN_TERMINALS) >$(@:.o=.c)
 	@$(CC) -c -o $@ $(@:.o=.c)
 
+# Our objects were compiled with the installed headers, whose types change between versions.
 $(PORTABLE_PARTS)/libZydis.a: | $(ZYDIS_SOURCE)
+	@cmp -s $(ZYDIS_SOURCE)/include/Zydis/Zydis.h /usr/include/Zydis/Zydis.h || \
+	    { echo "$(ZYDIS_SOURCE) is not the source of the installed Zydis" >&2; exit 1; }
 	@echo "  CC Zydis"
 	@mkdir -p $(@D)/zydis
 	@for file in $(ZYDIS_SOURCE)/src/*.c; do \
