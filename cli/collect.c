@@ -44,11 +44,16 @@ static void catch_signals(void)
     handle(SIGXFSZ, do_nothing);
 }
 
+bool collection_has_target(const Options *options)
+{
+    return options->processes || options->threads || options->command || options->cgroup ||
+           options->everything;
+}
+
 bool collection_check(const Options *options, GError **error)
 {
     const char *stray = options->arguments[0];
-    int targets = !!options->processes + !!options->threads + !!options->command;
-    if (stray && targets == 0)
+    if (stray && !collection_has_target(options))
         return fail_as(error, ERROR_USAGE,
                        "\"%s\" is no command or option here\n"
                        "to profile it, put -- before it; to attach to it, -p",
@@ -61,13 +66,30 @@ bool collection_check(const Options *options, GError **error)
                        stray);
     if (stray)
         return fail_as(error, ERROR_USAGE, "unexpected argument \"%s\"", stray);
-    if (targets == 0)
+    if (!collection_has_target(options))
         return fail_as(error, ERROR_USAGE, "nothing to profile: give -p PID or -- COMMAND");
-    if (targets > 1)
-        return fail_as(error, ERROR_USAGE, "give only one of -p, -t and -- COMMAND");
+    if (!!options->processes + !!options->threads + !!options->command + !!options->cgroup > 1)
+        return fail_as(error, ERROR_USAGE, "give only one of -p, -t, --cgroup and -- COMMAND");
+    if (options->everything && (options->threads || options->cgroup))
+        return fail_as(error, ERROR_USAGE, "-a goes with -p or a command, not with %s",
+                       options->cgroup ? "--cgroup" : "-t");
+    if (options->cgroup && options->no_children)
+        return fail_as(error, ERROR_USAGE, "--cgroup takes in every process of the group, so it "
+                                           "cannot go with --no-children");
     if (g_strcmp0(options->recording.save_path, "-") == 0)
         return fail_as(error, ERROR_USAGE, "a profile is saved to a file, not to standard output");
     return true;
+}
+
+static Target *find_target(const Options *options, const int streams[3], GError **error)
+{
+    if (options->command)
+        return target_launch(options->command, streams, error);
+    if (options->cgroup)
+        return target_cgroup(options->cgroup, error);
+    return options->processes || options->threads
+               ? target_attach(options->processes, options->threads, error)
+               : target_nameless();
 }
 
 Collection *collection_start(const Options *options, const RecordingOptions *recording,
@@ -77,12 +99,11 @@ Collection *collection_start(const Options *options, const RecordingOptions *rec
     if (!options->command && !priority_follow_load() && !recording->on_screen)
         priority_move_to_own_session();
     g_autoptr(Collection) collection = g_new0(Collection, 1);
-    collection->target = options->command
-                             ? target_launch(options->command, streams, error)
-                             : target_attach(options->processes, options->threads, error);
+    collection->target = find_target(options, streams, error);
     if (!collection->target)
         return NULL;
     collection->target->no_children = options->no_children;
+    collection->target->everything = options->everything;
     catch_signals();
     collection->profile = profile_new();
     collection->recording =

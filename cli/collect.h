@@ -13,6 +13,8 @@ typedef struct {
 /* Set once SIGINT, SIGTERM or SIGHUP has arrived during a collection. */
 const gint *collection_interrupted(void);
 
+bool collection_has_target(const Options *options);
+
 /* Checks that the options name exactly one target. */
 bool collection_check(const Options *options, GError **error);
 

@@ -71,6 +71,7 @@ static void read_profile(Demo *demo, Profile *profile, Outcome *outcome)
     const Row *hottest = table->rows->len > 0 ? table->rows->pdata[0] : &table->total;
     outcome->figures = (Row){.estimated = hottest->estimated, .verdict = hottest->verdict};
     memcpy(outcome->figures.values, hottest->values, sizeof hottest->values);
+    outcome->ready_share = table->total.values[METRIC_WALL_READY];
 
     demo->method = analysis->info.method;
     if (!demo->warning && !profile_has(&analysis->info, HAS_CPI))
@@ -122,6 +123,8 @@ static bool teach(Demo *demo, const Lesson *lesson, GError **error)
         fflush(stdout);
         if (!measure(demo, lesson->sides[side].kernel, &outcomes[side], error))
             return false;
+        if (lesson->by_wall_clock)
+            outcomes[side].figures.values[METRIC_IPS] *= outcomes[side].cpu_use;
         print_outcome(lesson->sides[side].label, &outcomes[side]);
     }
     g_autofree char *text = lesson_tell(lesson, outcomes);
@@ -171,8 +174,8 @@ const Command demo_command = {
     .name = "demo",
     .arguments = "[NAME...]",
     .summary = "Profiles bundled pairs of programs, to show why IPS misleads.\n"
-               "The pairs: simd, divide, spin, memory, accumulators, sleep, matrix,\n"
-               "allocation, copying, lock, false-sharing, true-sharing, tlb,\n"
+               "The pairs: simd, divide, spin, memory, accumulators, sleep, neighbour,\n"
+               "matrix, allocation, copying, lock, false-sharing, true-sharing, tlb,\n"
                "forwarding, denormals, conflict.",
     .run = run_demo,
 };

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "reports/analyze.h"
 #include "reports/write/text.h"
+#include "tui/picker.h"
 #include "tui/terminal/terminal.h"
 #include "tui/tui.h"
 
@@ -104,7 +105,7 @@ static bool same_path(const char *a, const char *b)
     return first && g_strcmp0(first, second) == 0;
 }
 
-static int run_live(const Options *options, GError **error)
+static int run_on_target(const Options *options, GError **error)
 {
     if (!collection_check(options, error))
         return EXIT_FAILURE;
@@ -119,11 +120,26 @@ static int run_live(const Options *options, GError **error)
     return (on_screen ? run_screen : run_plain)(options, output, error);
 }
 
+static int run_live(const Options *given, GError **error)
+{
+    if (collection_has_target(given) || given->arguments[0] || given->format_given ||
+        !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return run_on_target(given, error);
+    pid_t pid = 0;
+    if (!terminal_check(error) || !picker_run(&pid, error))
+        return EXIT_FAILURE;
+    Options options = *given;
+    g_autofree char *picked = g_strdup_printf("%d", pid);
+    options.processes = picked;
+    return pid ? run_on_target(&options, error) : EXIT_SUCCESS;
+}
+
 const Command live_command = {
     .name = "",
-    .arguments = "(-p PID | -- COMMAND...)",
+    .arguments = "[-p PID | -- COMMAND...]",
     .summary = "Shows where a program's cycles go, and why, on a live screen.\n"
-               "Prints a report instead with --format, or when the output is no terminal.",
+               "Prints a report instead with --format, or when the output is no terminal.\n"
+               "Without a target, it lists the busiest processes to pick from.",
     .groups = OPTIONS_COLLECT | OPTIONS_SAVE | OPTIONS_SOURCE | OPTIONS_ROWS | OPTIONS_FOLD |
               OPTIONS_FORMAT | OPTIONS_OUTPUT,
     .run = run_live,

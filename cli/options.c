@@ -13,9 +13,9 @@
 /* The options as they were typed. */
 typedef struct OptionTexts {
     char **processes, **threads, **source_folders;
-    char *duration, *frequency, *method, *max_pause, *save, *symfs, *from, *to;
+    char *duration, *frequency, *method, *max_pause, *save, *symfs, *from, *to, *cgroup;
     char *by, *sort, *format, *top, *output;
-    gboolean stacks, no_stacks, no_source, no_children, fold;
+    gboolean stacks, no_stacks, no_source, no_children, fold, all;
 } OptionTexts;
 
 typedef struct {
@@ -35,6 +35,9 @@ static const OptionSpec specs[] = {
     {OPTIONS_COLLECT, "pid", 'p', MANY(processes), "PID[,PID]",
      "Attach to processes, by id or name, and their descendants"},
     {OPTIONS_COLLECT, "tid", 't', MANY(threads), "TID[,TID]", "Attach to these threads only"},
+    {OPTIONS_COLLECT, "cgroup", 0, ONE(cgroup), "PATH", "Attach to the processes of a cgroup"},
+    {OPTIONS_COLLECT, "all", 'a', FLAG(all),
+     "Sample every process, and pause only those that are named too"},
     {OPTIONS_COLLECT, "no-children", 0, FLAG(no_children),
      "Leave out the target's child processes"},
     {OPTIONS_COLLECT, "duration", 'd', ONE(duration), "TIME", "Stop after 10, 500ms, 2m..."},
@@ -49,7 +52,7 @@ static const OptionSpec specs[] = {
     {OPTIONS_SAVE, "save", 0, ONE(save), "FILE", "Also save the profile"},
     {OPTIONS_OUTPUT, "output", 'o', ONE(output), "FILE", "Where the result goes"},
     {OPTIONS_ROWS, "by", 0, ONE(by), "ROW",
-     "function, line, loop, instruction, module, thread, time, data"},
+     "function, line, loop, instruction, module, thread, process, time, data, wait"},
     {OPTIONS_ROWS, "sort", 0, ONE(sort), "COLUMN", "A figure such as cpi, or name"},
     {OPTIONS_FOLD, "fold", 0, FLAG(fold),
      "Count library code in the functions or lines of yours that call it"},
@@ -279,6 +282,8 @@ static bool read_recording_options(Options *options, GError **error)
     options->processes = texts->processes ? g_strjoinv(",", texts->processes) : NULL;
     options->threads = texts->threads ? g_strjoinv(",", texts->threads) : NULL;
     options->no_children = texts->no_children;
+    options->cgroup = texts->cgroup;
+    options->everything = texts->all;
     if (texts->stacks && texts->no_stacks)
         return fail_as(error, ERROR_USAGE, "-g and --no-stacks contradict each other");
     recording->stacks = texts->stacks ? STACKS_ALL : texts->no_stacks ? STACKS_NONE : STACKS_SOME;

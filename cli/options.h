@@ -19,7 +19,8 @@ typedef enum {
 
 typedef struct {
     char *processes, *threads;
-    bool no_children;
+    const char *cgroup;
+    bool no_children, everything;
     char **command; /* to launch, or NULL */
     RecordingOptions recording;
     LoadOptions load;

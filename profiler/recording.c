@@ -5,10 +5,12 @@
 #include "profiler/events/sampler.h"
 #include "profiler/host/cgroup.h"
 #include "profiler/host/clock.h"
+#include "profiler/host/hindrance.h"
 #include "profiler/host/machine.h"
 #include "profiler/host/priority.h"
 #include "profiler/ingest/access_sampler.h"
 #include "profiler/replay/replayer.h"
+#include "profiler/scope.h"
 #include "profiler/store/store.h"
 
 #include <unistd.h>
@@ -21,11 +23,17 @@
 /* The first come sooner, since they tell whether the target needs bursts. */
 #define FIRST_TOTALS_INTERVAL_NS (60 * NS_PER_MS)
 #define TOTALS_INTERVAL_NS (250 * NS_PER_MS)
+/* By then, the records from before a look at a thread have come. */
+#define LOOK_DELAY_NS (100 * NS_PER_MS)
+/* Of a waiting thread: as much as a sample has, and under -g as much as a deep stack needs. */
+#define USUAL_WAIT_STACK_BYTES ((size_t)16 << 10)
+#define WHOLE_WAIT_STACK_BYTES ((size_t)64 << 10)
 
 enum {
     JOB_NAMES,
     JOB_LINES,
     JOB_CLOCK,
+    JOB_HINDRANCE,
     JOB_SAVE,
     JOB_COUNT
 };
@@ -37,7 +45,9 @@ struct Recording {
     Sampler *sampler;
     AccessSampler *accesses;
     Ingest *ingest;
+    Scope *scope;
     Placement *placement;
+    HindranceMeter *hindrances;
     Replayer *replayer;     /* NULL under the other methods */
     Calibrator *calibrator; /* NULL under counters */
     StoreWriter *writer;    /* NULL unless it is saved */
@@ -87,12 +97,19 @@ static bool open_replayer(Recording *recording, GError **error)
 
 static bool open_without_counters(Recording *recording, const char *no_counters, GError **error)
 {
+    const Target *target = recording->target;
+    bool names_none = target->everything && target->pids->len == 0;
     g_autoptr(GError) no_replay = NULL;
-    if (open_replayer(recording, &no_replay))
-        return open_sampler(recording, METHOD_REPLAY, no_counters, error);
+    if (names_none && !recording->options->on_screen)
+        fail(&no_replay, "-a pauses no process\nname those that may be paused with -p");
+    else
+        open_replayer(recording, &no_replay);
     g_autofree char *reason =
-        g_strdup_printf("%s\nand no CPI, since %s", no_counters, no_replay->message);
-    return open_sampler(recording, METHOD_TIMER, reason, error);
+        no_replay    ? g_strdup_printf("%s\nand no CPI, since %s", no_counters, no_replay->message)
+        : names_none ? g_strconcat("a process gets a CPI once you select it under Processes\n",
+                                   no_counters, NULL)
+                     : g_strdup(no_counters);
+    return open_sampler(recording, no_replay ? METHOD_TIMER : METHOD_REPLAY, reason, error);
 }
 
 static bool insist_on_counters(Recording *recording, GError **error)
@@ -135,7 +152,8 @@ static void describe_run(Recording *recording)
     info->command = profile_intern(profile, recording->target->command);
     info->host = profile_intern(profile, g_get_host_name());
     info->cpu_name = profile_intern(profile, cpu_name);
-    info->pid = g_array_index(recording->target->pids, pid_t, 0);
+    if (!target_is_open_ended(recording->target))
+        info->pid = g_array_index(recording->target->pids, pid_t, 0);
     info->started = g_get_real_time() / G_USEC_PER_SEC;
     info->partial = true;
     info->has_stacks = recording->options->stacks != STACKS_NONE;
@@ -146,16 +164,11 @@ static void describe_run(Recording *recording)
 
 static bool attach_processes(Recording *recording, GError **error)
 {
-    const GArray *pids = recording->target->pids;
-    for (guint i = 0; i < pids->len; i++) {
-        if (!ingest_attach(recording->ingest, g_array_index(pids, pid_t, i), error))
-            return false;
-    }
-    /* A descendant that has ended since is no reason to give up. */
-    const GArray *descendants = sampler_descendants(recording->sampler);
-    for (guint i = 0; i < descendants->len; i++)
-        ingest_attach(recording->ingest, g_array_index(descendants, pid_t, i), NULL);
-    return true;
+    size_t stack_bytes =
+        recording->options->stacks == STACKS_ALL ? WHOLE_WAIT_STACK_BYTES : USUAL_WAIT_STACK_BYTES;
+    recording->scope = scope_new(recording->target, sampler_other_processes(recording->sampler),
+                                 watcher_new(stack_bytes, recording->placement), recording->profile, recording->ingest, error);
+    return recording->scope != NULL;
 }
 
 /* 0 once the process is gone. */
@@ -182,11 +195,12 @@ static void update_times(Recording *recording)
 static void take_record(void *context, const Record *record)
 {
     Recording *recording = context;
-    ingest_record(recording->ingest, record);
+    scope_take_record(recording->scope, record);
     if (record->kind == RECORD_SAMPLE)
         placement_note_sample(recording->placement, record->cpu, record->tid, record->time,
                               recording->calibrator ? record->sample.period : 0);
-    if (recording->replayer)
+    if (recording->replayer &&
+        (record->kind != RECORD_SAMPLE || scope_is_named(recording->scope, record->pid)))
         replayer_observe(recording->replayer, record);
     access_sampler_observe(recording->accesses, record);
 }
@@ -210,6 +224,7 @@ static uint64_t target_cpu_ns(const Recording *recording)
 
 static void update_totals(Recording *recording)
 {
+    sampler_find_newcomers(recording->sampler);
     sampler_update_profile(recording->sampler);
     placement_note_cpu_time(recording->placement, time_now_ns(), target_cpu_ns(recording));
 }
@@ -226,6 +241,7 @@ static gpointer collect(gpointer context)
     uint64_t totals_due = 0, interval_ns = FIRST_TOTALS_INTERVAL_NS;
     while (!should_stop(recording)) {
         sampler_deliver(recording->sampler, delivery_wait_ms(recording), take_record, recording);
+        scope_take_looks(recording->scope, time_now_ns() - LOOK_DELAY_NS);
         placement_update(recording->placement, time_now_ns());
         update_times(recording);
         if (time_now_ns() >= totals_due) {
@@ -235,9 +251,11 @@ static gpointer collect(gpointer context)
         }
     }
     recording->saw_end = !g_atomic_int_get(&recording->stopping) && target_ended(recording->target);
+    scope_stop(recording->scope);
     sampler_stop(recording->sampler);
     update_times(recording);
     sampler_deliver(recording->sampler, 0, take_record, recording);
+    scope_take_looks(recording->scope, UINT64_MAX);
     sampler_update_profile(recording->sampler);
     g_atomic_int_set(&recording->ended, true);
     g_async_queue_push(recording->end, recording);
@@ -287,6 +305,17 @@ static void calibrate(void *context)
     note_huge_pages(recording);
 }
 
+static void note_hindrance(void *context)
+{
+    Recording *recording = context;
+    if (g_atomic_int_get(&recording->ended))
+        return;
+    g_autoptr(GArray) pids = target_examples(recording->target);
+    ProfileInfo news = {.hindrance = hindrance_meter_read(recording->hindrances, pids)};
+    PROFILE_LOCK(recording->profile);
+    profile_add_costs(recording->profile, &news);
+}
+
 static void save(void *context)
 {
     Recording *recording = context;
@@ -307,6 +336,7 @@ static const struct {
     [JOB_NAMES] = {"names", 200, find_names},
     [JOB_LINES] = {"lines", 500, find_lines},
     [JOB_CLOCK] = {"clock", 100, calibrate},
+    [JOB_HINDRANCE] = {"hindrance", 500, note_hindrance},
     [JOB_SAVE] = {"save", 1000, save},
 };
 
@@ -332,9 +362,11 @@ Recording *recording_start(Target *target, const RecordingOptions *options, Prof
         return NULL;
     describe_run(recording);
     recording->placement = placement_new();
-    for (guint i = 0; i < target->pids->len; i++)
+    recording->hindrances = hindrance_meter_new();
+    g_autoptr(GArray) examples = target_examples(target);
+    for (guint i = 0; i < examples->len; i++)
         placement_share_quota(recording->placement,
-                              cgroup_shared_quota(g_array_index(target->pids, pid_t, i)));
+                              cgroup_shared_quota(g_array_index(examples, pid_t, i)));
     IngestOptions source = {.live = true,
                             .arch = ARCH_HOST,
                             .stack_nodes = options->stacks == STACKS_SOME ? USUAL_STACK_NODES : 0};
@@ -358,6 +390,11 @@ void recording_await_end(Recording *recording, unsigned timeout_ms)
 {
     if (!recording_ended(recording))
         g_async_queue_timeout_pop(recording->end, timeout_ms * G_TIME_SPAN_MILLISECOND);
+}
+
+void recording_name_process(Recording *recording, pid_t pid)
+{
+    scope_name_process(recording->scope, pid);
 }
 
 GError *recording_take_save_trouble(Recording *recording)
@@ -394,6 +431,7 @@ bool recording_finish(Recording *recording, ProgressFn progress, GError **error)
     bool cut_short = !recording_ended(recording);
     stop_collecting(recording);
     stop_job(recording, JOB_CLOCK);
+    stop_job(recording, JOB_HINDRANCE);
     /* A launched command is about to be ended. Any other target still wants what it last did. */
     if (recording->target->launched || target_ended(recording->target))
         placement_release(recording->placement);
@@ -417,7 +455,9 @@ void recording_free(Recording *recording)
         stop_job(recording, i);
     g_clear_pointer(&recording->replayer, replayer_free);
     g_clear_pointer(&recording->calibrator, calibrator_free);
+    g_clear_pointer(&recording->scope, scope_free);
     g_clear_pointer(&recording->sampler, sampler_free);
+    hindrance_meter_free(recording->hindrances);
     g_clear_pointer(&recording->accesses, access_sampler_free);
     g_clear_pointer(&recording->placement, placement_free);
     g_clear_pointer(&recording->ingest, ingest_free);

@@ -35,6 +35,9 @@ bool recording_ended(Recording *recording);
 /* Waits until then, but no longer than `timeout_ms`. */
 void recording_await_end(Recording *recording, unsigned timeout_ms);
 
+/* The user has selected this process, so replay may pause it and its descendants. Thread-safe. */
+void recording_name_process(Recording *recording, pid_t pid);
+
 /*
  * A save that fails stops nothing, and is tried again until the end. This returns the first such
  * failure, once, for the caller to show and free; otherwise NULL. Thread-safe.

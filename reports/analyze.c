@@ -12,6 +12,7 @@
 #include "reports/extrapolate/extrapolate.h"
 #include "reports/library/charges.h"
 #include "reports/sums.h"
+#include "reports/waits/wall.h"
 
 static void detect_top_down(Analysis *analysis, const Observations *observations)
 {
@@ -228,6 +229,7 @@ Analysis *analysis_new(Profile *profile, const Filter *filter)
     analysis->traces = sums_by_trace(observations, attribution->blamed);
     add_charges(analysis);
     analysis->kernel = kernel_work_find(analysis);
+    analysis->wall = wall_find(analysis, observations);
     if (analysis->info.cpu_ns == 0)
         analysis->cpu_seconds = analysis->total.cost.cycles * analysis->seconds_per_cycle;
     return analysis;

@@ -12,8 +12,8 @@ FOLDERS = """
     cli
     tui/views tui tui/terminal
     reports reports/export reports/diff reports/listing reports/write reports/table
-    reports/verdict reports/gain reports/library reports/row reports/data reports/diagnose reports/extrapolate reports/analysis
-    profiler profiler/store profiler/merge profiler/perfdata
+    reports/waits reports/verdict reports/gain reports/library reports/row reports/data reports/diagnose reports/extrapolate reports/analysis
+    profiler profiler/waits profiler/store profiler/merge profiler/perfdata
     profiler/replay profiler/replay/stretch profiler/replay/legs profiler/replay/laps profiler/replay/models
     profiler/replay/verify profiler/replay/syscalls profiler/replay/warm
     profiler/replay/guest profiler/replay/x86 profiler/replay/sandbox profiler/replay/capture

@@ -41,6 +41,14 @@ static void change_tab(Screen *screen, Action action, Input input)
                     action == ACTION_PICK_TAB ? picked : (screen->tab + step) % screen->tab_count);
 }
 
+static void show_view(Screen *screen, Action action, G_GNUC_UNUSED Input input)
+{
+    const View *view = action == ACTION_WAITS ? &waits_view : &processes_view;
+    for (guint tab = 0; tab < screen->tab_count; tab++)
+        if (screen->tabs[tab].view == view)
+            screen_pick_tab(screen, tab);
+}
+
 static void zoom_to(Screen *screen, Filter filter)
 {
     screen->filter = filter;
@@ -130,7 +138,7 @@ static void change_time(Screen *screen, Action action, G_GNUC_UNUSED Input input
 {
     if (action == ACTION_RECENT) {
         screen->recent = !screen->recent;
-        zoom_to(screen, (Filter){.tid = screen->filter.tid, .module = screen->filter.module});
+        zoom_to(screen, (Filter){.pid = screen->filter.pid, .tid = screen->filter.tid, .module = screen->filter.module});
     } else if (!screen->options->recording) {
         screen_say(screen, STYLE_NOTE, "That key is for a live recording; this profile is saved.");
     } else if (action == ACTION_ZERO) {
@@ -178,6 +186,8 @@ static const ActionFn action_functions[ACTION_COUNT] = {
     [ACTION_NEXT_TAB] = change_tab,
     [ACTION_PREVIOUS_TAB] = change_tab,
     [ACTION_PICK_TAB] = change_tab,
+    [ACTION_WAITS] = show_view,
+    [ACTION_PROCESSES] = show_view,
     [ACTION_OPEN] = use_row,
     [ACTION_ASSEMBLY] = use_row,
     [ACTION_CALLERS] = use_row,

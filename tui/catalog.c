@@ -32,7 +32,11 @@ static uint64_t row_key(const Row *row, RowKind by)
     }
     if (by == BY_THREAD)
         return hash_mix(hash_mix(row->thread->pid, row->thread->tid), (uintptr_t)row->thread->name);
+    if (by == BY_PROCESS)
+        return (uint64_t)row->thread->pid;
     uint64_t key = hash_mix((uintptr_t)row->module, (uintptr_t)row->function);
+    if (by == BY_WAIT)
+        key = hash_mix(key, 2 * row->wait->reason + row->wait->idle);
     if (!row->hottest || !row->owner)
         return hash_mix(key, (uintptr_t)row->file + row->line);
     key = hash_mix(hash_mix(key, (uintptr_t)row->owner->function), row->loop);
@@ -72,6 +76,14 @@ void row_index_free(RowIndex *index)
     g_free(index->words);
     g_string_chunk_free(index->texts);
     g_free(index);
+}
+
+const Row *row_index_find(const RowIndex *index, uint64_t key)
+{
+    for (guint i = 0; i < index->table->rows->len; i++)
+        if (index->keys[i] == key)
+            return index->table->rows->pdata[i];
+    return NULL;
 }
 
 /* The name comes first, so that the words sort by it. Nobody can type what separates them. */

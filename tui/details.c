@@ -31,6 +31,12 @@ static const MetricId extra_metrics[] = {
     METRIC_COVERAGE,
     METRIC_USER_SHARE,
     METRIC_LINE_USE,
+    METRIC_WALL_USER,
+    METRIC_WALL_KERNEL,
+    METRIC_WALL_READY,
+    METRIC_WALL_WAITING,
+    METRIC_WAIT_SECONDS,
+    METRIC_THREADS,
 };
 
 static void draw_title(Pen pen, const Row *row, RowKind by)

@@ -16,20 +16,27 @@ static const Hint spare_hints[] = {{ACTION_NEXT_TAB, "view"},
                                    {ACTION_NOTES, "notes"},
                                    {ACTION_NONE, NULL}};
 
-static char *tab_label(const Screen *screen, guint tab, bool numbered)
+/* From the widest down. */
+typedef enum {
+    TABS_NUMBERED,
+    TABS_SPACED,
+    TABS_TIGHT,
+} TabStyle;
+
+static char *tab_label(const Screen *screen, guint tab, TabStyle style)
 {
     const char *title = screen->tabs[tab].view->title;
     guint number = tab < NUMBERED_TABS ? tab + 1 : 0;
-    return numbered && (number || tab + 1 == screen->tab_count)
+    return style == TABS_NUMBERED && (number || tab + 1 == screen->tab_count)
                ? g_strdup_printf(" %u %s ", number, title)
-               : g_strdup_printf(" %s ", title);
+               : g_strconcat(style == TABS_TIGHT ? "" : " ", title, " ", NULL);
 }
 
-static int tabs_width(const Screen *screen, guint count, bool numbered)
+static int tabs_width(const Screen *screen, guint count, TabStyle style)
 {
     int width = 0;
     for (guint tab = 0; tab < count; tab++) {
-        g_autofree char *label = tab_label(screen, tab, numbered);
+        g_autofree char *label = tab_label(screen, tab, style);
         width += text_cells(label);
     }
     return width;
@@ -37,11 +44,13 @@ static int tabs_width(const Screen *screen, guint count, bool numbered)
 
 static void draw_tabs(Screen *screen, Pen pen)
 {
-    bool numbered = tabs_width(screen, screen->tab_count, true) <= pen_room(&pen);
-    pen.skip = MAX(tabs_width(screen, screen->tab + 1, numbered) - pen_room(&pen), 0);
+    TabStyle style = TABS_NUMBERED;
+    while (style < TABS_TIGHT && tabs_width(screen, screen->tab_count, style) > pen_room(&pen))
+        style++;
+    pen.skip = MAX(tabs_width(screen, screen->tab + 1, style) - pen_room(&pen), 0);
     screen->layout.tabs_y = pen.y;
     for (guint tab = 0; tab < screen->tab_count; tab++) {
-        g_autofree char *label = tab_label(screen, tab, numbered);
+        g_autofree char *label = tab_label(screen, tab, style);
         pen_text(&pen, tab == screen->tab ? STYLE_SELECTED : STYLE_ACCENT, label);
         screen->layout.tab_ends[tab] = pen.x;
     }
@@ -90,8 +99,9 @@ static const char *why_empty(Screen *screen)
     const Page *page = screen_page(screen);
     if (!page)
         return "Working...";
-    if (page->analysis->total.cost.samples == 0 && !page->query.place.view->is_text)
-        return screen->options->recording ? "No samples yet. A sleeping program takes none."
+    if (page->analysis->total.cost.samples == 0 && !page->query.place.view->is_text &&
+        page->by != BY_WAIT)
+        return screen->options->recording ? "No samples yet. A sleeping program takes none; W shows where it waits."
                                           : "No samples.";
     if (page->empty)
         return page->empty;

@@ -8,6 +8,7 @@
 #define GAP "  "
 /* Enough for a pid and a short command. */
 #define LEAST_TARGET_CELLS 20
+#define NOTABLE_OFF_CPU_SHARE 0.2
 
 /* Leaves out what does not fit whole. */
 static bool begin_piece(Pen *pen, int cells)
@@ -53,6 +54,10 @@ static GPtrArray *badges_of(Screen *screen)
             label_name(&(Row){.from_ns = filter->from_ns, .to_ns = end}, BY_TIME);
         g_ptr_array_add(badges, g_strdup_printf(" time %s ", range));
     }
+    if (filter->pid)
+        g_ptr_array_add(badges, g_strdup_printf(" process %s (%d) ",
+                                                thread_name(screen->page->analysis, filter->pid),
+                                                filter->pid));
     if (filter->tid)
         g_ptr_array_add(badges, g_strdup_printf(" thread %s (%d) ",
                                                 thread_name(screen->page->analysis, filter->tid),
@@ -147,6 +152,23 @@ static void draw_summary(Screen *screen, Pen pen)
         draw_total(&pen, total, others[i], NULL);
 }
 
+static void draw_wall_time(Screen *screen, Pen pen)
+{
+    const Row *total = &screen->page->table->total;
+    g_autofree char *split = label_wall_time(screen->page->table);
+    double off_cpu = total->values[METRIC_WALL_WAITING] + fmax(total->values[METRIC_WALL_READY], 0);
+    draw_piece(&pen, off_cpu >= NOTABLE_OFF_CPU_SHARE ? STYLE_WARM : STYLE_PLAIN, split ? split : "");
+    if (off_cpu >= NOTABLE_OFF_CPU_SHARE)
+        draw_piece(&pen, STYLE_FAINT, "(W: where)");
+}
+
+/* From the start, so that the rows do not move down when the first figures come. */
+static bool has_wall_time(const Screen *screen)
+{
+    const Analysis *analysis = screen->page ? screen->page->analysis : NULL;
+    return analysis && (analysis->info.watched || analysis->wall.known);
+}
+
 static void draw_kernel(Screen *screen, Pen pen)
 {
     const Analysis *analysis = screen->page->analysis;
@@ -184,7 +206,7 @@ static const struct {
     bool (*applies)(const Screen *screen); /* NULL for always */
 } header_lines[] = {
     {draw_title, 5, NULL},   {draw_facts, 14, NULL},
-    {draw_summary, 9, NULL}, {draw_kernel, 15, has_kernel_verdict},
+    {draw_summary, 9, NULL}, {draw_wall_time, 17, has_wall_time}, {draw_kernel, 15, has_kernel_verdict},
     {draw_note, 16, NULL},
 };
 

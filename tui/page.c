@@ -6,7 +6,7 @@
 
 const View *const tab_views[] = {
     &functions_view, &lines_view,    &loops_view, &threads_view, &modules_view, &callers_view,
-    &flame_view,     &timeline_view, &data_view,  &output_view,  NULL,
+    &flame_view,     &timeline_view, &data_view, &waits_view, &processes_view, &output_view,  NULL,
 };
 
 static uint64_t run_length_ns(Profile *profile)
@@ -31,7 +31,7 @@ static const Analysis *analyse(const Query *query)
 bool query_same_scope(const Query *a, const Query *b)
 {
     return a->filter.from_ns == b->filter.from_ns && a->filter.to_ns == b->filter.to_ns &&
-           a->filter.tid == b->filter.tid && a->filter.module == b->filter.module &&
+           a->filter.pid == b->filter.pid && a->filter.tid == b->filter.tid && a->filter.module == b->filter.module &&
            a->recent == b->recent && a->zeroed == b->zeroed;
 }
 

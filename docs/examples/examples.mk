@@ -6,7 +6,7 @@ all: $(EXAMPLES)
 $(BUILD)/examples/%: docs/examples/%.c | $(LIBRARIES_FOUND)
 	@mkdir -p $(@D)
 	@echo "  CC $<"
-	@$(CC) -std=gnu11 $(WARNINGS) -O2 -g -pthread -fno-tree-vectorize -fno-tree-slp-vectorize -o $@ $<
+	@$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O2 -g -pthread -fno-tree-vectorize -fno-tree-slp-vectorize -o $@ $<
 
 .PHONY: demo
 demo:

@@ -5,6 +5,7 @@
  * time and CPU time that they took. Built without automatic vectorization.
  */
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <time.h>
+#include <unistd.h>
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
@@ -388,6 +390,22 @@ static void fill_list(void *data, size_t bytes)
     }
 }
 
+/* Shares its CPU with a second process, which does the same for as long as this one lives. */
+static void fill_beside_neighbour(void *data, size_t bytes)
+{
+    fill_numbers(data, bytes);
+    cpu_set_t here = {0};
+    CPU_SET(sched_getcpu(), &here);
+    sched_setaffinity(0, sizeof here, &here);
+    pid_t parent = getpid();
+    if (fork() != 0)
+        return;
+    while (getppid() == parent)
+        for (size_t work = 0; work < 4 * MIB;)
+            work += sum_one(data, bytes);
+    _exit(0);
+}
+
 typedef struct {
     const char *name;
     size_t (*run)(void *data, size_t bytes); /* returns the work done */
@@ -406,6 +424,7 @@ static const Kernel kernels[] = {
     {"sum-one", sum_one, fill_numbers, 16 * KIB},
     {"sum-eight", sum_eight, fill_numbers, 16 * KIB},
     {"sleep", sum_and_sleep, fill_numbers, 16 * KIB},
+    {"crowded", sum_one, fill_beside_neighbour, 16 * KIB},
     {"dot", dot_product, fill_numbers, 256 * MIB},
     {"matrix", matrix_product, fill_numbers, 256 * KIB},
     {"allocate", allocate_each, fill_numbers, RECORD_BYTES},

@@ -94,6 +94,16 @@ static void state_free(void *data)
     g_free(state);
 }
 
+void bursts_add_probes(Bursts *bursts, const Probes *probes)
+{
+    BURSTS_LOCK(bursts);
+    for (guint i = 0; i < probes->all->len; i++) {
+        Probe *probe = probes->all->pdata[i];
+        if (core_has_bursts(probe->core) && !g_hash_table_contains(bursts->all, probe))
+            g_hash_table_insert(bursts->all, probe, state_new(probe));
+    }
+}
+
 Bursts *bursts_new(const Probes *probes)
 {
     Bursts *bursts = g_new0(Bursts, 1);
@@ -102,11 +112,7 @@ Bursts *bursts_new(const Probes *probes)
     bursts->chosen = g_ptr_array_new();
     g_mutex_init(&bursts->lock);
     g_cond_init(&bursts->changed);
-    for (guint i = 0; i < probes->all->len; i++) {
-        Probe *probe = probes->all->pdata[i];
-        if (core_has_bursts(probe->core))
-            g_hash_table_insert(bursts->all, probe, state_new(probe));
-    }
+    bursts_add_probes(bursts, probes);
     return bursts;
 }
 

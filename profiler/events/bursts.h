@@ -14,6 +14,9 @@ typedef struct Bursts Bursts;
 Bursts *bursts_new(const Probes *probes);
 void bursts_free(Bursts *bursts);
 
+/* Takes in those that were opened since. */
+void bursts_add_probes(Bursts *bursts, const Probes *probes);
+
 /* Decides which probes need bursts. Call it on the thread that has just read their events. */
 void bursts_review(Bursts *bursts, double sample_cost_ns);
 

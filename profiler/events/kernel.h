@@ -19,6 +19,8 @@ struct Kernel {
     int (*control)(const Kernel *kernel, int fd, unsigned long request, uintptr_t argument);
     ssize_t (*read)(const Kernel *kernel, int fd, void *buffer, size_t size);
     void *(*map)(const Kernel *kernel, int fd, size_t size);
+    int (*open_in_cgroup)(const Kernel *kernel, const struct perf_event_attr *attr, int folder,
+                          int cpu, int leader);
 };
 
 extern const Kernel real_kernel;

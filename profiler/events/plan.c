@@ -195,6 +195,18 @@ void plan_add_timer(Plan *plan)
                   g_array_ref(plan->cpus));
 }
 
+void plan_cover_whole_cpus(Plan *plan)
+{
+    plan->whole_cpus = true;
+    for (CorePlan *core = plan->cores; core < plan->cores + plan->core_count; core++) {
+        struct perf_event_attr *clock = &core->channels[CHANNEL_CLOCK].attr;
+        clock->config = PERF_COUNT_SW_CPU_CLOCK;
+        clock->exclude_idle = true;
+        if (!clock->sample_period)
+            clock->sample_period = NS_PER_SECOND / plan->options.frequency;
+    }
+}
+
 void plan_add_bursts(Plan *plan)
 {
     CorePlan *core = &plan->cores[0];

@@ -67,6 +67,7 @@ typedef struct {
     const Kernel *kernel;
     SamplerOptions options;
     bool user_only;
+    bool whole_cpus; /* see plan_cover_whole_cpus() */
     bool counts_loss, has_build_ids; /* what this kernel can do */
     GArray *cpus;                    /* int: all that are online */
     CorePlan cores[PROFILE_MAX_CORE_TYPES];
@@ -102,6 +103,12 @@ void plan_add_tracking(const Plan *plan, struct perf_event_attr *attr);
 
 /* Adds one kind of core for all CPUs, sampled by the timer. */
 void plan_add_timer(Plan *plan);
+
+/*
+ * Fits the plan for events that count whatever a CPU runs. Their totals then tell nothing of the
+ * target's own time, so the clock always takes samples.
+ */
+void plan_cover_whole_cpus(Plan *plan);
 
 /* Lets a plan for the timer sample in bursts too (bursts.h), with BURST_CHANNELS events for one. */
 void plan_add_bursts(Plan *plan);

@@ -1,9 +1,8 @@
-/* The open events: a plan's channels, once for each thread of the target and each CPU. */
+/* The open events: a plan's channels, once for each CPU and each subject. */
 #pragma once
 
 #include "profiler/events/drain.h"
 #include "profiler/events/period.h"
-#include "profiler/host/process/target.h"
 
 typedef struct Probe Probe;
 
@@ -16,7 +15,7 @@ typedef struct {
     Reading last;
 } EventHandle;
 
-/* The events of one thread on one CPU. They also cover what the thread starts later. */
+/* The events of one subject on one CPU. */
 struct Probe {
     const CorePlan *core;
     int cpu;
@@ -26,22 +25,38 @@ struct Probe {
 
 typedef struct {
     Plan *plan;
+    const Drain *drain;
     GPtrArray *all; /* Probe */
     GHashTable
         *by_id; /* uint64_t -> EventHandle; inherited copies report the id of their original */
-    bool may_overlap;    /* a thread may have both inherited events and been given its own */
-    GArray *descendants; /* pid_t: processes that were there at the attach, and have probes */
-    uint32_t refused;    /* how many more there were that may not be sampled */
-    CorePlan watch;      /* where only some threads are sampled: follows the others' mappings */
+    bool may_overlap; /* a thread may have both inherited events and been given its own */
+    CorePlan watch;   /* where only some threads are sampled: follows the others' mappings */
 } Probes;
 
-/*
- * Raises the limit on open files as far as it goes. Where that is not enough for all the optional
- * channels, it marks the last of them unavailable in the plan. Where there is room, it adds bursts
- * to a plan for the timer.
- */
-Probes *probes_open(Plan *plan, const Target *target, const Drain *drain, GError **error);
+/* What events count. */
+typedef struct {
+    enum {
+        SUBJECT_THREAD,
+        SUBJECT_CGROUP,
+        SUBJECT_ALL,
+    } kind;
+    int id; /* a thread's, or a descriptor of a cgroup's folder */
+    /* Of a thread. */
+    bool inherit;     /* what it starts later counts too */
+    bool no_children; /* but only threads */
+    bool from_exec;
+} ProbeSubject;
+
+/* With no event open yet. */
+Probes *probes_new(Plan *plan, const Drain *drain);
 void probes_free(Probes *probes);
+
+/*
+ * These add a probe for each CPU, and return 0 or an errno. What was opened stays if a thread ends
+ * meanwhile, since its children may have inherited it.
+ */
+int probes_open(Probes *probes, const ProbeSubject *subject);
+int probes_open_core(Probes *probes, const CorePlan *core, const ProbeSubject *subject);
 
 /* Stops all events. Their totals can still be read. */
 void probes_disable(const Probes *probes);

@@ -77,6 +77,17 @@ bool refuse_process(pid_t pid, int cause, GError **error)
     return fail(error, "cannot attach to %d: %s\nrun as root: sudo ipcprof -p %d", pid, why, pid);
 }
 
+bool refuse_everything(int cause, GError **error)
+{
+    if (cause != EACCES && cause != EPERM)
+        return fail(error, "cannot sample all processes: perf_event_open: %s", g_strerror(cause));
+    return fail(error,
+                "cannot sample all processes: that needs root or CAP_PERFMON while "
+                "kernel.perf_event_paranoid is %d\n"
+                "run as root, or name a process of your own with -p",
+                paranoid_level());
+}
+
 bool refuse_files(uint64_t needed, GError **error)
 {
     struct rlimit limit = {0};

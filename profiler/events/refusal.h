@@ -15,6 +15,9 @@ bool refuse_events(int cause, GError **error);
 /* Events work on ipcprof itself, but failed on this process. */
 bool refuse_process(pid_t pid, int cause, GError **error);
 
+/* The same on every process. */
+bool refuse_everything(int cause, GError **error);
+
 /* The events need this many descriptors. */
 bool refuse_files(uint64_t needed, GError **error);
 

@@ -1,5 +1,6 @@
 #include "profiler/events/sampler.h"
 
+#include "profiler/events/attach.h"
 #include "profiler/events/bursts.h"
 #include "profiler/events/counters.h"
 #include "profiler/events/thread_scales.h"
@@ -13,6 +14,7 @@ struct Sampler {
     Plan *plan;
     Drain *drain;
     Probes *probes;
+    Attach *attach;
     Totals *totals;
     Bursts *bursts;
     ThreadScales *scales;
@@ -61,9 +63,9 @@ Sampler *sampler_open(const Target *target, const SamplerOptions *options, Profi
     g_mutex_init(&sampler->lock);
     sampler->plan = sampler_plan(options, error);
     sampler->drain = sampler->plan ? drain_new(sampler->plan, error) : NULL;
-    sampler->probes =
-        sampler->drain ? probes_open(sampler->plan, target, sampler->drain, error) : NULL;
-    if (!sampler->probes)
+    sampler->probes = sampler->drain ? probes_new(sampler->plan, sampler->drain) : NULL;
+    sampler->attach = sampler->probes ? attach_new(sampler->probes, target, error) : NULL;
+    if (!sampler->attach)
         return NULL;
     sampler->totals = totals_new(sampler->probes);
     sampler->bursts = bursts_new(sampler->probes);
@@ -72,17 +74,17 @@ Sampler *sampler_open(const Target *target, const SamplerOptions *options, Profi
     profile->info.user_only = sampler->plan->user_only;
     for (uint32_t i = 0; i < sampler->plan->core_count; i++)
         add_events(sampler->plan, &sampler->plan->cores[i], profile);
-    if (sampler->probes->refused)
+    if (attach_refusals(sampler->attach))
         profile_warn(profile,
-                     "%u of the target's descendants may not be sampled by this user, and are "
-                     "left out; root can sample them",
-                     sampler->probes->refused);
+                     "%u of the target's %s may not be sampled by this user, and are left out; "
+                     "root can sample them",
+                     attach_refusals(sampler->attach), target->cgroup ? "processes" : "descendants");
     return g_steal_pointer(&sampler);
 }
 
-const GArray *sampler_descendants(const Sampler *sampler)
+const GArray *sampler_other_processes(const Sampler *sampler)
 {
-    return sampler->probes->descendants;
+    return attach_other_processes(sampler->attach);
 }
 
 uint32_t sampler_stack_bytes(const Sampler *sampler)
@@ -97,6 +99,7 @@ void sampler_free(Sampler *sampler)
     bursts_free(sampler->bursts);
     thread_scales_free(sampler->scales);
     totals_free(sampler->totals);
+    attach_free(sampler->attach);
     probes_free(sampler->probes);
     drain_free(sampler->drain);
     plan_free(sampler->plan);
@@ -137,7 +140,7 @@ static bool admit_sample(Sampler *sampler, const EventHandle *handle, Record *re
     }
     const Channel *channel = handle->channel;
     uint64_t amount = sampler->plan->options.counters ? 1 : sample_weight(&record->sample);
-    if (is_duplicate(sampler, handle, record->tid)) {
+    if (!attach_wants(sampler->attach, record) || is_duplicate(sampler, handle, record->tid)) {
         counts->duplicates += amount;
         return false;
     }
@@ -176,7 +179,7 @@ static bool admit(Sampler *sampler, const EventHandle *handle, Record *record)
         return admit_sample(sampler, handle, record);
     case RECORD_EXIT:
         g_hash_table_remove(sampler->sources, GINT_TO_POINTER(record->tid));
-        return true;
+        return attach_wants(sampler->attach, record);
     case RECORD_LOST:
         sampler->counts.lost += record->lost;
         return true;
@@ -184,7 +187,7 @@ static bool admit(Sampler *sampler, const EventHandle *handle, Record *record)
         sampler->counts.throttled++;
         return true;
     default:
-        return record->kind != RECORD_IGNORED;
+        return record->kind != RECORD_IGNORED && attach_wants(sampler->attach, record);
     }
 }
 
@@ -205,6 +208,12 @@ void sampler_deliver(Sampler *sampler, unsigned timeout_ms, RecordFn deliver, vo
     }
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
     sampler->shared_counts = sampler->counts;
+}
+
+void sampler_find_newcomers(Sampler *sampler)
+{
+    if (attach_add_newcomers(sampler->attach))
+        bursts_add_probes(sampler->bursts, sampler->probes);
 }
 
 static double sample_cost_ns(Profile *profile)

@@ -24,8 +24,14 @@ Sampler *sampler_open(const Target *target, const SamplerOptions *options, Profi
 void sampler_free(Sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
-/* The pid_t of the target's descendants that were there at the attach, and are sampled too. */
-const GArray *sampler_descendants(const Sampler *sampler);
+/* The pid_t of the descendants, or of the cgroup's processes, that were there at the attach. */
+const GArray *sampler_other_processes(const Sampler *sampler);
+
+/*
+ * Samples what has joined the target's cgroup, where the kernel does not see to that. Call it a few
+ * times a second, on the thread that delivers and updates.
+ */
+void sampler_find_newcomers(Sampler *sampler);
 
 /* How much of the stack the kernel copies for each sample of the timer. */
 uint32_t sampler_stack_bytes(const Sampler *sampler);

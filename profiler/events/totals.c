@@ -34,6 +34,7 @@ struct Totals {
     /* What the profile has been given. */
     uint64_t lost;
     double cpu_ns;
+    double sampled_ns; /* by the clock, since the origin */
 };
 
 Totals *totals_new(Probes *probes)
@@ -192,13 +193,13 @@ static double update_clock(const Totals *totals, double all_ns, Profile *profile
     }
     if (cycles == 0 || all_ns == 0)
         return all_ns;
-    double ghz = cycles / all_ns;
+    double ghz = plan->whole_cpus ? 0 : cycles / all_ns;
     /* Both kinds of sample leave out the kernel, and miss the same share of short threads. */
     uint64_t period = plan->cores[0].channels[CHANNEL_CLOCK].attr.sample_period;
-    if (plan->user_only && totals->counts.clock_ns >= ENOUGH_CLOCK_SAMPLES * period)
+    if ((plan->user_only || plan->whole_cpus) && totals->counts.clock_ns >= ENOUGH_CLOCK_SAMPLES * period)
         ghz = MAX(ghz, sampled_cycles / totals->counts.clock_ns);
     profile_set_clock(profile, ghz, 0);
-    return cycles / ghz;
+    return plan->whole_cpus ? all_ns : cycles / ghz;
 }
 
 /* The part of the news that came after the profile's origin. */
@@ -208,7 +209,7 @@ static double share_since_origin(Totals *totals, uint64_t now, uint64_t origin_n
     if (origin_ns != totals->origin_ns) {
         totals->origin_ns = origin_ns;
         memset(totals->sums, 0, sizeof totals->sums);
-        totals->cpu_ns = 0;
+        totals->cpu_ns = totals->sampled_ns = 0;
         if (origin_ns > totals->read_ns)
             share = origin_ns < now ? (double)(now - origin_ns) / (now - totals->read_ns) : 0;
     }
@@ -246,6 +247,8 @@ static void update_time(Totals *totals, Sums news, double share, Profile *profil
         if (plan->options.counters)
             update_events(&plan->cores[core], sums, totals->bare_metal, profile);
     }
+    if (plan->whole_cpus)
+        cpu_ns = totals->sampled_ns;
     if (plan->options.counters)
         cpu_ns = update_clock(totals, cpu_ns, profile);
     profile->info.cpu_ns = (uint64_t)MAX(profile->info.cpu_ns + cpu_ns - totals->cpu_ns, 0);
@@ -270,10 +273,10 @@ void totals_update(Totals *totals, const RingCounts *counts, uint64_t dropped, b
                                      .throttled = counts->throttled - totals->counts.throttled});
     double recent = share_since_origin(totals, now, profile->origin_ns);
     double share = recent * share_counted_once(totals, counts);
+    double sampled_ns = recent * (double)(counts->clock_ns - totals->counts.clock_ns);
+    totals->sampled_ns += sampled_ns;
     if (totals->probes->plan->user_only)
-        add_clock_times(totals->probes->plan, news, share,
-                        recent * (double)(counts->clock_ns - totals->counts.clock_ns),
-                        &profile->info);
+        add_clock_times(totals->probes->plan, news, share, sampled_ns, &profile->info);
     totals->lost = lost;
     totals->counts = *counts;
     totals->read_ns = now;

@@ -6,7 +6,7 @@
 /* What has come through the rings so far. */
 typedef struct {
     uint64_t lost, throttled;
-    uint64_t kept, duplicates; /* samples, or the timer's time; see Probes.may_overlap */
+    uint64_t kept, duplicates; /* samples, or the timer's time; the second also our own */
     uint64_t clock_ns;         /* the periods of the clock's samples */
     uint64_t cycles[PROFILE_MAX_CORE_TYPES];
 } RingCounts;

@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MOUNT "sys/fs/cgroup"
 
@@ -91,14 +92,75 @@ static double quota_in(const char *folder)
     return quota_us && period_us ? (double)quota_us / (double)period_us : INFINITY;
 }
 
-double cgroup_shared_quota(pid_t pid)
+GPtrArray *cgroup_cpu_folders(pid_t pid)
 {
     g_autofree char *process = g_strdup_printf("%d", pid);
+    return list_folders(process, "cpu");
+}
+
+bool cgroup_read_quota(const char *folder, CgroupQuota *quota)
+{
+    quota->cpus = quota_in(folder);
+    if (isinf(quota->cpus))
+        return false;
+    quota->periods = read_number(folder, "cpu.stat", "nr_periods ", 0);
+    quota->throttled_periods = read_number(folder, "cpu.stat", "nr_throttled ", 0);
+    return true;
+}
+
+double cgroup_shared_quota(pid_t pid)
+{
     g_autoptr(GPtrArray) ours = list_folders("self", "cpu");
-    g_autoptr(GPtrArray) theirs = list_folders(process, "cpu");
+    g_autoptr(GPtrArray) theirs = cgroup_cpu_folders(pid);
     double quota = INFINITY;
     for (guint i = 0; i < ours->len; i++)
         if (g_ptr_array_find_with_equal_func(theirs, ours->pdata[i], g_str_equal, NULL))
             quota = fmin(quota, quota_in(ours->pdata[i]));
     return quota;
+}
+
+static bool is_group(const char *folder)
+{
+    g_autofree char *list = g_build_filename(folder, "cgroup.procs", NULL);
+    return g_file_test(list, G_FILE_TEST_EXISTS);
+}
+
+char *cgroup_find(const char *name)
+{
+    static const char *const hierarchies[] = {"", "perf_event", "unified", "systemd"};
+    if (is_group(name))
+        return g_canonicalize_filename(name, NULL);
+    const char *path = g_str_has_prefix(name, "0::") ? name + strlen("0::") : name;
+    for (size_t i = 0; i < G_N_ELEMENTS(hierarchies); i++) {
+        g_autofree char *folder = system_path(MOUNT "/%s/%s", hierarchies[i], path);
+        if (is_group(folder))
+            return g_canonicalize_filename(folder, NULL);
+    }
+    return NULL;
+}
+
+static void add_processes(GArray *pids, const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "cgroup.procs", NULL);
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        pid_t pid = (pid_t)g_ascii_strtoll(*line, NULL, 10); /* 0 outside our namespace */
+        if (pid > 0 && pid != getpid())
+            g_array_append_val(pids, pid);
+    }
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));) {
+        g_autofree char *below = g_build_filename(folder, name, NULL);
+        add_processes(pids, below);
+    }
+}
+
+GArray *cgroup_processes(const char *folder)
+{
+    GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    add_processes(pids, folder);
+    return pids;
 }

@@ -6,6 +6,8 @@
 #include "profiler/ingest/callers.h"
 #include "profiler/ingest/code_files.h"
 #include "profiler/ingest/kernel_entry.h"
+#include "profiler/ingest/waits.h"
+#include "symbolize/unwind/unwind_rule.h"
 
 /* The least time between two readings of one process's /proc/PID/maps. */
 #define RECHECK_NS (250 * NS_PER_MS)
@@ -218,11 +220,64 @@ static void add_sample(Ingest *ingest, const Record *record)
     if (sample->kernel)
         set_entry(ingest, process, sample, &count);
 
+    Whereabouts *where = tasks_whereabouts(ingest->tasks, record->pid, record->tid);
     PROFILE_LOCK(profile);
     if (record->time < profile->origin_ns)
         return;
     count.site = profile_site(profile, place.image, place.offset);
     profile_add_count(profile, record->time - profile->origin_ns, &count);
+    if (sample->off_cpu)
+        waits_add_off_cpu(profile, record, &count);
+    else
+        waits_note_sample(where, record, &count, has_stack);
+}
+
+static void place_look(Ingest *ingest, const Look *look, Whereabouts *where)
+{
+    const Process *process = tasks_process(ingest->tasks, look->pid, look->tid);
+    where->wait = STACK_ROOT;
+    where->reason = look->reason;
+    if (!address_space_find(process->space, look->ip))
+        return;
+    SampleRecord sample = {.stack = look->stack, .stack_size = look->stack_size};
+    registers_set(&sample.registers, HOST_IP, look->ip);
+    registers_set(&sample.registers, HOST_SP, look->sp);
+    where->seen_ns = look->times.to_ns;
+    where->seen_callers = look->stack_size ? find_stack(ingest, process, &sample) : STACK_CUT;
+    Place place = locate(ingest, process, look->ip, false);
+    PROFILE_LOCK(ingest->profile);
+    where->seen_site = profile_site(ingest->profile, place.image, place.offset);
+    where->wait = profile_stack(ingest->profile, where->seen_callers, where->seen_site);
+}
+
+void ingest_look(Ingest *ingest, const Look *look)
+{
+    Tasks *tasks = ingest->tasks;
+    ingest->now_ns = look->times.to_ns;
+    tasks_advance(tasks, look->times.to_ns);
+    /* The last look at a short-lived process can come after it has been forgotten. */
+    if (!tasks_find_process(tasks, look->pid))
+        return;
+    Whereabouts *where = tasks_whereabouts(tasks, look->pid, look->tid);
+    if (look->found == FOUND_WAITING)
+        place_look(ingest, look, where);
+    if (look->times.from_ns == look->times.to_ns || where->ended)
+        return;
+    const Whereabouts *holder = look->holder ? tasks_find_whereabouts(tasks, look->holder) : NULL;
+    uint32_t thread = tasks_row(tasks, look->pid, look->tid);
+    PROFILE_LOCK(ingest->profile);
+    waits_add_look(ingest->profile, look, thread, where, holder);
+}
+
+static void end_thread(Ingest *ingest, const Record *record)
+{
+    Whereabouts *where = tasks_find_whereabouts(ingest->tasks, record->tid);
+    Look last = {record->pid, .tid = record->tid};
+    if (where && waits_guess_end(where, record->time, &last))
+        ingest_look(ingest, &last);
+    if (where)
+        where->ended = true;
+    tasks_exit(ingest->tasks, record->tid);
 }
 
 static void add_mapping(Ingest *ingest, const Record *record)
@@ -257,7 +312,7 @@ void ingest_record(Ingest *ingest, const Record *record)
                    record->task.parent_tid);
         break;
     case RECORD_EXIT:
-        tasks_exit(tasks, record->tid);
+        end_thread(ingest, record);
         break;
     case RECORD_LOST:
         ingest->lost_ns = record->time;
@@ -273,7 +328,8 @@ static size_t count_counts(const Profile *profile)
 {
     size_t counts = 0;
     for (size_t i = 0; i < PROFILE_BUCKETS; i++)
-        counts += g_hash_table_size(profile->buckets[i].counts);
+        counts += g_hash_table_size(profile->buckets[i].counts) +
+                  g_hash_table_size(profile->buckets[i].wall_times);
     return counts;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "profiler/ingest/address_space.h"
+#include "profiler/ingest/look.h"
 #include "profiler/ingest/options.h"
 #include "profiler/ingest/record.h"
 #include "profiler/model/profile.h"
@@ -29,6 +30,9 @@ bool ingest_attach(Ingest *ingest, pid_t pid, GError **error);
 
 /* For one thread at a time. Counting losses and throttling is left to the producer. */
 void ingest_record(Ingest *ingest, const Record *record);
+
+/* For the same thread, in time order with the records. */
+void ingest_look(Ingest *ingest, const Look *look);
 
 /* Fails if the records so far hold more than any real recording. Call it after each record. */
 bool ingest_check_limits(Ingest *ingest, GError **error);

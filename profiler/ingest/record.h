@@ -67,6 +67,8 @@ typedef struct {
     uint32_t latency;
     const uint8_t *branches; /* see record_branch() */
     uint64_t branch_count;
+    bool off_cpu; /* its period is the time for which the thread has waited there */
+    bool summed;  /* and that of many waits, at any time up to now */
     bool derived; /* it only counts a detail of another sample */
 } SampleRecord;
 

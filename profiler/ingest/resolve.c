@@ -268,6 +268,28 @@ static void want_files(const Profile *profile, const Site *site, uint64_t offset
     }
 }
 
+/* Any call on the way to a wait may be the user's. */
+static void want_files_of_stack(const Profile *profile, uint32_t stack, GHashTable *wanted)
+{
+    while (stack > STACK_CUT) {
+        const StackNode *node = &g_array_index(profile->stacks, StackNode, stack);
+        Site *site = profile_site_at(profile, node->site);
+        if (!site->source_sought && site->function && site->function->spans) {
+            site->source_sought = true;
+            want_files(profile, site, site->offset, wanted);
+        }
+        stack = node->caller;
+    }
+}
+
+static void want_files_of_waits(const Profile *profile, GHashTable *wanted)
+{
+    for (WallTimeIter i = profile_wall_times(profile); wall_time_next(&i);) {
+        want_files_of_stack(profile, i.time->stack, wanted);
+        want_files_of_stack(profile, i.time->holder, wanted);
+    }
+}
+
 /* Maps each path to the module through which to read it. */
 static GHashTable *take_wanted_sources(Profile *profile)
 {
@@ -284,6 +306,7 @@ static GHashTable *take_wanted_sources(Profile *profile)
         want_files(profile, site, site->offset, wanted);
         want_files(profile, site, site->offset - 1, wanted); /* where the blame is likely to go */
     }
+    want_files_of_waits(profile, wanted);
     return wanted;
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     Process *process;
     uint64_t born_ns;
     uint32_t row;
+    Whereabouts whereabouts;
     bool ended;
     GList link; /* in `ended` */
     char name[NAME_SIZE];
@@ -155,6 +156,17 @@ void tasks_advance(Tasks *tasks, uint64_t time_ns)
 Process *tasks_process(Tasks *tasks, pid_t pid, pid_t tid)
 {
     return get_task(tasks, pid, tid)->process;
+}
+
+Whereabouts *tasks_whereabouts(Tasks *tasks, pid_t pid, pid_t tid)
+{
+    return &get_task(tasks, pid, tid)->whereabouts;
+}
+
+Whereabouts *tasks_find_whereabouts(Tasks *tasks, pid_t tid)
+{
+    Task *task = find_task(tasks, tid);
+    return task ? &task->whereabouts : NULL;
 }
 
 static void read_name(Task *task)

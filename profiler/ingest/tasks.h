@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profiler/ingest/address_space.h"
+#include "profiler/ingest/look.h"
 #include "profiler/model/profile.h"
 
 /* Once this many threads with rows of their own have ended, short-lived ones share a row. */
@@ -37,6 +38,21 @@ void tasks_rename(Tasks *tasks, pid_t pid, pid_t tid, const char *name);
 void tasks_fork(Tasks *tasks, pid_t pid, pid_t tid, pid_t parent_pid, pid_t parent_tid);
 void tasks_exec(Tasks *tasks, pid_t pid, pid_t tid);
 void tasks_exit(Tasks *tasks, pid_t tid);
+
+/* Where a thread was last seen. Each stack's innermost node is the instruction itself. */
+typedef struct {
+    uint32_t wait; /* at its last look that found it waiting */
+    WaitReason reason;
+    uint64_t seen_ns; /* by a look, or by a sample of user code */
+    uint32_t seen_callers, seen_site;
+    LookTimes last_look;
+    unsigned samples; /* since then */
+    bool ended;
+} Whereabouts;
+
+/* The first adds the thread if it is new, and the second gives NULL. */
+Whereabouts *tasks_whereabouts(Tasks *tasks, pid_t pid, pid_t tid);
+Whereabouts *tasks_find_whereabouts(Tasks *tasks, pid_t tid);
 
 /* Adds the present threads of a live process. */
 void tasks_scan(Tasks *tasks, pid_t pid);

@@ -59,6 +59,18 @@ static void merge_counts(Profile *into, const Profile *from, const Placement *pl
     }
 }
 
+static void merge_wall_times(Profile *into, const Profile *from, const Placement *place)
+{
+    for (WallTimeIter i = profile_wall_times(from); wall_time_next(&i);) {
+        WallTime time = *i.time;
+        time.thread += place->first_thread;
+        time.stack = place->stacks[time.stack];
+        time.holder = place->stacks[time.holder];
+        uint64_t start_ns = place->start_ns + i.bucket * from->bucket_ns;
+        profile_add_wall_time(into, start_ns, start_ns, &time);
+    }
+}
+
 static void merge_window(Profile *into, const Window *original, const Placement *place)
 {
     Window *window = g_memdup2(original, sizeof *original);
@@ -134,6 +146,8 @@ static void merge_info(Profile *into, const Profile *from)
         profile_warn(into, "only some of the runs include the kernel's time");
     if (sum->has_stacks != info->has_stacks)
         profile_warn(into, "only some of the runs have call stacks");
+    if (sum->watched != info->watched)
+        profile_warn(into, "only some of the runs tell where their threads waited");
     if (sum->method != info->method &&
         (info->method == METHOD_REPLAY || sum->method == METHOD_AUTO)) {
         sum->method = info->method;
@@ -146,6 +160,7 @@ static void merge_info(Profile *into, const Profile *from)
     sum->user_only &= info->user_only;
     sum->kernel_only &= info->kernel_only;
     sum->has_stacks |= info->has_stacks;
+    sum->watched |= info->watched;
     sum->complete &= info->complete;
     sum->partial |= info->partial;
     sum->rough_counts |= info->rough_counts;
@@ -170,6 +185,7 @@ bool profile_merge(Profile *into, const Profile *from, GError **error)
     g_autofree uint32_t *sites = place.sites = merge_code(into, from);
     g_autofree uint32_t *stacks G_GNUC_UNUSED = place.stacks = merge_stacks(into, from, sites);
     merge_counts(into, from, &place);
+    merge_wall_times(into, from, &place);
     for (guint i = 0; i < from->windows->len; i++)
         merge_window(into, from->windows->pdata[i], &place);
     merge_accesses(into, from, &place);

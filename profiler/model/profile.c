@@ -131,8 +131,10 @@ void profile_free(Profile *profile)
 {
     if (!profile)
         return;
-    for (size_t i = 0; i < PROFILE_BUCKETS; i++)
+    for (size_t i = 0; i < PROFILE_BUCKETS; i++) {
         g_hash_table_unref(profile->buckets[i].counts);
+        g_hash_table_unref(profile->buckets[i].wall_times);
+    }
     g_hash_table_unref(profile->index->strings);
     g_hash_table_unref(profile->index->frames);
     g_hash_table_unref(profile->index->sites);

@@ -16,6 +16,7 @@
 #include "profiler/model/access.h"
 #include "profiler/model/code.h"
 #include "profiler/model/role.h"
+#include "profiler/model/wall_time.h"
 #include "profiler/model/warm.h"
 #include "profiler/model/window.h"
 
@@ -37,6 +38,14 @@ typedef enum {
 const char *method_name(Method method);
 Method method_from_name(const char *name); /* METHOD_COUNT if there is none */
 
+/* What kept the target from a CPU that it wanted. */
+typedef struct {
+    double quota_cpus; /* of its cgroup */
+    uint64_t periods;  /* of that quota, in which the group ran */
+    uint64_t throttled_periods;
+    uint64_t wanted_ticks, stolen_ticks; /* of the whole machine; a hypervisor took the second */
+} Hindrance;
+
 /* Facts about the whole run. Strings are interned or NULL; zero means unknown or none. */
 typedef struct {
     Method method;
@@ -48,6 +57,7 @@ typedef struct {
     bool user_only;   /* kernel code was not sampled */
     bool kernel_only; /* user code was not */
     bool has_stacks;
+    bool watched; /* its wall times are the scheduler's sums, and not perf's samples of waits */
     bool complete;     /* collection ended in an orderly way */
     bool partial;      /* not a whole run of the program: attached, zeroed, or stopped early */
     bool rough_counts; /* hardware events may have missed time, or be charged to other code */
@@ -64,6 +74,7 @@ typedef struct {
     uint64_t own_cpu_ns; /* what ipcprof and its sandbox used */
     uint64_t windows_tried;
     uint64_t replayed_ns, replay_cpu_ns; /* the length of the replayed windows, and their cost */
+    Hindrance hindrance;
     Machine machine;
 } ProfileInfo;
 
@@ -125,7 +136,8 @@ typedef struct {
 
 typedef struct {
     GHashTable *counts; /* a set of Count, distinct in all but their last three fields */
-    uint64_t revision;  /* changes whenever the counts do */
+    GHashTable *wall_times; /* the same of WallTime, and its last two */
+    uint64_t revision, wall_revision; /* each changes whenever its set does */
 } Bucket;
 
 typedef struct {
@@ -194,13 +206,17 @@ Access *profile_access(Profile *profile, uint32_t site);
 /* Adds to the bucket of `time_ns`, counted from the profile's start. */
 void profile_add_count(Profile *profile, uint64_t time_ns, const Count *count);
 
+/* Spreads it evenly over the buckets of that stretch, which is counted in the same way. */
+void profile_add_wall_time(Profile *profile, uint64_t from_ns, uint64_t to_ns,
+                           const WallTime *time);
+
 /* Multiplies the weight of every count by what `factor` says of it. */
 void profile_reweigh_counts(Profile *profile,
                             double (*factor)(const void *context, const Count *count),
                             const void *context);
 
 /*
- * Adds what collecting has lost and cost: the fields of `info` from `lost` to `replay_cpu_ns`. Of
+ * Adds what collecting has lost and cost: the fields of `info` from `lost` to `hindrance`. Of
  * the longest pause and of `pause_share` it keeps the larger.
  */
 void profile_add_costs(Profile *profile, const ProfileInfo *info);
@@ -218,7 +234,7 @@ void profile_remove_window(Profile *profile, guint index);
 void profile_add_warm_block(Profile *profile, const WarmBlock *block);
 
 /*
- * Forgets counts, windows, timings, accesses and the run's totals, and restarts time at
+ * Forgets counts, wall times, windows, timings, accesses and the run's totals, and restarts time at
  * `origin_ns`. Names stay. Producers therefore add to the totals in `info`, and drop what predates
  * the origin.
  */
@@ -249,3 +265,14 @@ typedef struct {
 
 CountIter profile_counts(const Profile *profile);
 bool count_next(CountIter *iter);
+
+/* The same for wall times. */
+typedef struct {
+    const WallTime *time;
+    uint32_t bucket;
+    const Profile *profile; /* private from here on */
+    GHashTableIter position;
+} WallTimeIter;
+
+WallTimeIter profile_wall_times(const Profile *profile);
+bool wall_time_next(WallTimeIter *iter);

@@ -19,13 +19,27 @@ static gboolean count_equal(gconstpointer left, gconstpointer right)
 void profile_init_buckets(Profile *profile)
 {
     profile->bucket_ns = PROFILE_FIRST_BUCKET_NS;
-    for (size_t i = 0; i < PROFILE_BUCKETS; i++)
+    for (size_t i = 0; i < PROFILE_BUCKETS; i++) {
         profile->buckets[i].counts = g_hash_table_new_full(count_hash, count_equal, g_free, NULL);
+        profile->buckets[i].wall_times = wall_time_set_new();
+    }
 }
 
 static void touch(Profile *profile, Bucket *bucket)
 {
     bucket->revision = ++profile->index->last_revision;
+}
+
+static void touch_all(Profile *profile)
+{
+    for (Bucket *bucket = profile->buckets; bucket < profile->buckets + PROFILE_BUCKETS; bucket++)
+        bucket->wall_revision = bucket->revision = ++profile->index->last_revision;
+}
+
+static void bucket_clear(Bucket *bucket)
+{
+    g_hash_table_remove_all(bucket->counts);
+    g_hash_table_remove_all(bucket->wall_times);
 }
 
 static void bucket_add(Bucket *bucket, const Count *count)
@@ -43,19 +57,20 @@ static void bucket_add(Bucket *bucket, const Count *count)
 static void bucket_move(Bucket *to, Bucket *from)
 {
     GHashTableIter position;
-    gpointer count;
     g_hash_table_iter_init(&position, from->counts);
-    while (g_hash_table_iter_next(&position, &count, NULL))
+    for (gpointer count; g_hash_table_iter_next(&position, &count, NULL);)
         bucket_add(to, count);
-    g_hash_table_remove_all(from->counts);
+    g_hash_table_iter_init(&position, from->wall_times);
+    for (gpointer time; g_hash_table_iter_next(&position, &time, NULL);)
+        wall_time_set_add(to->wall_times, time);
+    bucket_clear(from);
 }
 
 static void double_bucket_width(Profile *profile)
 {
     for (size_t i = 1; i < PROFILE_BUCKETS; i++)
         bucket_move(&profile->buckets[i / 2], &profile->buckets[i]);
-    for (size_t i = 0; i < PROFILE_BUCKETS; i++)
-        touch(profile, &profile->buckets[i]);
+    touch_all(profile);
     profile->bucket_ns *= 2;
 }
 
@@ -159,6 +174,16 @@ Access *profile_access(Profile *profile, uint32_t site)
     return access;
 }
 
+static void add_hindrance(Hindrance *sum, const Hindrance *more)
+{
+    if (more->throttled_periods)
+        sum->quota_cpus = more->quota_cpus;
+    sum->periods += more->periods;
+    sum->throttled_periods += more->throttled_periods;
+    sum->wanted_ticks += more->wanted_ticks;
+    sum->stolen_ticks += more->stolen_ticks;
+}
+
 void profile_add_costs(Profile *profile, const ProfileInfo *info)
 {
     ProfileInfo *sum = &profile->info;
@@ -174,6 +199,7 @@ void profile_add_costs(Profile *profile, const ProfileInfo *info)
     sum->windows_tried += info->windows_tried;
     sum->replayed_ns += info->replayed_ns;
     sum->replay_cpu_ns += info->replay_cpu_ns;
+    add_hindrance(&sum->hindrance, &info->hindrance);
 }
 
 void profile_set_clock(Profile *profile, double ghz, double sample_cost_ns)
@@ -192,14 +218,14 @@ static void clear_totals(ProfileInfo *info)
     info->pauses = info->pauses_over_1ms = info->pause_overruns = 0;
     info->pause_share = 0;
     info->windows_tried = info->replayed_ns = info->replay_cpu_ns = 0;
+    info->hindrance = (Hindrance){0};
 }
 
 void profile_clear(Profile *profile, uint64_t origin_ns)
 {
-    for (size_t i = 0; i < PROFILE_BUCKETS; i++) {
-        g_hash_table_remove_all(profile->buckets[i].counts);
-        touch(profile, &profile->buckets[i]);
-    }
+    for (size_t i = 0; i < PROFILE_BUCKETS; i++)
+        bucket_clear(&profile->buckets[i]);
+    touch_all(profile);
     for (guint i = 0; i < profile->events->len; i++)
         profile_event_at(profile, i)->samples = profile_event_at(profile, i)->total = 0;
     for (guint i = 0; i < profile->sites->len; i++)

@@ -11,3 +11,5 @@ struct ProfileIndex {
 
 void profile_init_buckets(Profile *profile);
 GHashTable *type_set_new(void);
+GHashTable *wall_time_set_new(void);
+void wall_time_set_add(GHashTable *set, const WallTime *time);

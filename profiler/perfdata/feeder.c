@@ -223,9 +223,11 @@ static void take_sample(Feeder *feeder, Record *record, uint32_t event)
 {
     const RecordedEvent *recorded = metadata_event(feeder->metadata, event);
     const struct perf_event_attr *attr = &recorded->attr;
+    record->sample.summed = record->time >= OFF_CPU_TIMESTAMP;
     place_in_time(feeder, record);
     record->sample.period = meaning_of_period(attr, record->sample.period);
-    if (off_cpu_is_event(recorded))
+    record->sample.off_cpu = off_cpu_is_event(recorded);
+    if (record->sample.off_cpu)
         off_cpu_unpack(record, feeder->ingest);
     unify_dead_threads(record);
     record->sample.event = event;

@@ -118,19 +118,26 @@ static void stage_sites(ChangeTracker *tracker, const Profile *profile)
     }
 }
 
+static void stage_set(ChangeTracker *tracker, TableId table, uint64_t id, uint64_t revision,
+                      GHashTable *set)
+{
+    size_t size = g_hash_table_size(set);
+    if (size == 0 || !is_stale(tracker, table, id, revision))
+        return;
+    GArray *items = g_array_sized_new(FALSE, FALSE, store_tables[table].fields->items->size, size);
+    GHashTableIter iter;
+    g_hash_table_iter_init(&iter, set);
+    for (void *item; g_hash_table_iter_next(&iter, &item, NULL);)
+        g_array_append_vals(items, item, 1);
+    stage(tracker, table, id, &(SavedChunk){items});
+}
+
 static void stage_buckets(ChangeTracker *tracker, const Profile *profile)
 {
     for (size_t id = 0; id < PROFILE_BUCKETS; id++) {
         const Bucket *bucket = &profile->buckets[id];
-        size_t size = bucket->counts ? g_hash_table_size(bucket->counts) : 0;
-        if (size == 0 || !is_stale(tracker, TABLE_BUCKETS, id, bucket->revision))
-            continue;
-        GArray *counts = g_array_sized_new(FALSE, FALSE, sizeof(Count), size);
-        GHashTableIter iter;
-        g_hash_table_iter_init(&iter, bucket->counts);
-        for (void *count; g_hash_table_iter_next(&iter, &count, NULL);)
-            g_array_append_vals(counts, count, 1);
-        stage(tracker, TABLE_BUCKETS, id, &(SavedChunk){counts});
+        stage_set(tracker, TABLE_BUCKETS, id, bucket->revision, bucket->counts);
+        stage_set(tracker, TABLE_WALL_TIMES, id, bucket->wall_revision, bucket->wall_times);
     }
 }
 

@@ -265,6 +265,20 @@ static const char *add_count(Restorer *restorer, const void *item)
     return NULL;
 }
 
+static const char *add_wall_time(Restorer *restorer, const void *item)
+{
+    const WallTime *time = item;
+    Profile *profile = restorer->profile;
+    if (restorer->id >= PROFILE_BUCKETS)
+        return "it lies beyond the last bucket";
+    if (time->thread >= profile->threads->len ||
+        MAX(time->stack, time->holder) >= profile->stacks->len)
+        return "a time's thread or stack does not exist";
+    uint64_t start_ns = restorer->id * profile->bucket_ns;
+    profile_add_wall_time(profile, start_ns, start_ns, time);
+    return NULL;
+}
+
 static const char *add_window(Restorer *restorer, void *row)
 {
     Window *saved = row;
@@ -330,6 +344,7 @@ static const TableRestorer table_restorers[TABLE_COUNT] = {
     [TABLE_WINDOWS] = {.add_row = add_window, .sparse = true},
     [TABLE_ACCESSES] = {.add_row = add_access, .sparse = true},
     [TABLE_WARM_BLOCKS] = {.add_row = add_warm_block},
+    [TABLE_WALL_TIMES] = {.add_item = add_wall_time, .sparse = true},
 };
 
 static const char *add_chunk(Restorer *restorer, const TableRestorer *table,

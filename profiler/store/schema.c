@@ -71,6 +71,7 @@ static const Field fact_fields[] = {
     FLAG("user_only", SavedFacts, info.user_only),
     FLAG("kernel_only", SavedFacts, info.kernel_only),
     FLAG("has_stacks", SavedFacts, info.has_stacks),
+    FLAG("watched", SavedFacts, info.watched),
     FLAG("complete", SavedFacts, info.complete),
     FLAG("partial", SavedFacts, info.partial),
     FLAG("rough_counts", SavedFacts, info.rough_counts),
@@ -93,6 +94,11 @@ static const Field fact_fields[] = {
     INTEGER("windows_tried", SavedFacts, info.windows_tried),
     INTEGER("replayed_ns", SavedFacts, info.replayed_ns),
     INTEGER("replay_cpu_ns", SavedFacts, info.replay_cpu_ns),
+    REAL("quota_cpus", SavedFacts, info.hindrance.quota_cpus),
+    INTEGER("quota_periods", SavedFacts, info.hindrance.periods),
+    INTEGER("throttled_periods", SavedFacts, info.hindrance.throttled_periods),
+    INTEGER("wanted_ticks", SavedFacts, info.hindrance.wanted_ticks),
+    INTEGER("stolen_ticks", SavedFacts, info.hindrance.stolen_ticks),
     REAL("machine.l1_bytes", SavedFacts, info.machine.cache_bytes[LEVEL_L1]),
     REAL("machine.l2_bytes", SavedFacts, info.machine.cache_bytes[LEVEL_L2]),
     REAL("machine.l3_bytes", SavedFacts, info.machine.cache_bytes[LEVEL_L3]),
@@ -189,6 +195,17 @@ static const Field count_fields[] = {
     {0},
 };
 
+static const Field wall_time_fields[] = {
+    INTEGER("kind", WallTime, kind, .max = WALL_KIND_COUNT - 1),
+    INTEGER("thread", WallTime, thread, .delta = true),
+    INTEGER("stack", WallTime, stack, .delta = true),
+    INTEGER("holder", WallTime, holder),
+    INTEGER("reason", WallTime, reason, .max = WAIT_REASON_COUNT - 1),
+    INTEGER("ns", WallTime, ns, .max = MAX_NS),
+    INTEGER("looks", WallTime, looks, .max = MAX_NS),
+    {0},
+};
+
 static const Field window_sample_fields[] = {
     INTEGER("site", WindowSamples, site, .delta = true),
     INTEGER("samples", WindowSamples, samples),
@@ -222,6 +239,8 @@ static const Layout sites = {"sites", sizeof(SavedSite), site_fields, .max_rows 
 static const Layout stacks = {"stacks", sizeof(StackNode), stack_fields, .max_rows = MILLION};
 static const Layout counts = {"counts", sizeof(Count), count_fields, .max_rows = 64 * MILLION,
                               .unordered = true};
+static const Layout wall_times = {"times", sizeof(WallTime), wall_time_fields,
+                                  .max_rows = 64 * MILLION, .unordered = true};
 static const Layout window_samples = {"samples", sizeof(WindowSamples), window_sample_fields,
                                       .max_rows = MILLION, .unordered = true};
 static const Layout blocks = {"blocks", sizeof(WindowBlock), block_fields, .max_rows = 16 * MILLION,
@@ -234,6 +253,7 @@ static const Field frame_chunk_fields[] = {PACKED("items", SavedChunk, items, fr
 static const Field site_chunk_fields[] = {PACKED("items", SavedChunk, items, sites), {0}};
 static const Field stack_chunk_fields[] = {PACKED("items", SavedChunk, items, stacks), {0}};
 static const Field bucket_fields[] = {PACKED("counts", SavedChunk, items, counts), {0}};
+static const Field wall_bucket_fields[] = {PACKED("times", SavedChunk, items, wall_times), {0}};
 
 static const Field core_type_fields[] = {
     TEXT("family", CoreType, family),
@@ -360,6 +380,8 @@ const Layout store_tables[TABLE_COUNT] = {
     [TABLE_ACCESSES] = {"accesses", sizeof(SavedAccess), access_fields, .max_rows = MILLION},
     [TABLE_WARM_BLOCKS] = {"warm_blocks", sizeof(WarmBlock), warm_block_fields,
                            .max_rows = PROFILE_MAX_WARM_BLOCKS, .optional = true},
+    [TABLE_WALL_TIMES] = {"wall_times", sizeof(SavedChunk), wall_bucket_fields,
+                          .max_rows = PROFILE_BUCKETS, .optional = true},
 };
 
 /* Both supported architectures are little-endian, so a narrow field is a wide one's first bytes. */

@@ -61,6 +61,7 @@ typedef enum {
     TABLE_WINDOWS,     /* Window */
     TABLE_ACCESSES,    /* SavedAccess */
     TABLE_WARM_BLOCKS, /* WarmBlock */
+    TABLE_WALL_TIMES,  /* SavedChunk of WallTime */
     TABLE_COUNT,
 } TableId;
 

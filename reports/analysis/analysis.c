@@ -37,6 +37,15 @@ void slice_clear(Slice *slice)
     g_clear_pointer(&slice->events, g_free);
 }
 
+void wall_split_add(WallSplit *sum, const WallSplit *split)
+{
+    sum->user += split->user;
+    sum->kernel += split->kernel;
+    sum->ready += split->ready;
+    sum->waiting += split->waiting;
+    sum->idle += split->idle;
+}
+
 const Analysis *analysis_ref(const Analysis *analysis)
 {
     return g_atomic_rc_box_acquire((Analysis *)analysis);
@@ -60,6 +69,8 @@ static void analysis_clear(gpointer data)
     g_array_unref(analysis->traces);
     g_array_unref(analysis->kernel.calls);
     g_array_unref(analysis->stacks);
+    g_array_unref(analysis->wall.waits);
+    g_free(analysis->wall.by_thread);
 }
 
 void analysis_unref(const Analysis *analysis)

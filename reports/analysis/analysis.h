@@ -7,6 +7,7 @@
 #include "reports/analysis/cost.h"
 #include "reports/analysis/filter.h"
 #include "reports/analysis/loop.h"
+#include "reports/analysis/wall.h"
 #include "symbolize/decode/dry_run.h"
 
 typedef struct FunctionCost FunctionCost;
@@ -45,7 +46,7 @@ typedef struct {
     LineUser users[]; /* by address */
 } SharedLine;
 
-typedef struct {
+typedef struct InstructionCost {
     const FunctionCost *owner;
     uint32_t index;           /* in the owner's flow; FLOW_NONE without one */
     uint64_t offset, address; /* in the image; as objdump shows it */
@@ -199,6 +200,7 @@ typedef struct {
     GArray *traces;       /* Trace */
     GArray *stacks;       /* CallSite, indexed like the profile's stacks */
     KernelWork kernel;
+    Wall wall;
     Slice total;
     Slice *by_thread; /* indexed like `threads` */
     Slice by_bucket[PROFILE_BUCKETS];

@@ -8,7 +8,8 @@ bool filter_has_bucket(const Filter *filter, const Profile *profile, uint32_t bu
 
 bool filter_has_thread(const Filter *filter, const Profile *profile, uint32_t thread)
 {
-    return filter->tid == 0 || profile_thread_at(profile, thread)->tid == filter->tid;
+    const Thread *ids = profile_thread_at(profile, thread);
+    return (!filter->pid || ids->pid == filter->pid) && (!filter->tid || ids->tid == filter->tid);
 }
 
 bool filter_has_site(const Filter *filter, const Profile *profile, uint32_t site)

@@ -5,7 +5,7 @@
 
 typedef struct {
     uint64_t from_ns, to_ns; /* widened to whole buckets; `to_ns` 0 is the end */
-    pid_t tid;
+    pid_t pid, tid;
     const char *module; /* an image's interned path */
 } Filter;
 

@@ -162,6 +162,17 @@ static double copy_counts(Observations *observations, const Profile *profile)
     return all > 0 ? kept / all : 1;
 }
 
+static void copy_wall_times(Observations *observations, const Profile *profile)
+{
+    const Filter *filter = &observations->filter;
+    observations->wall_times = g_array_new(FALSE, FALSE, sizeof(WallObservation));
+    for (WallTimeIter i = profile_wall_times(profile); !filter->module && wall_time_next(&i);) {
+        if (filter_has_bucket(filter, profile, i.bucket) &&
+            filter_has_thread(filter, profile, i.time->thread))
+            g_array_append_vals(observations->wall_times, &(WallObservation){*i.time, i.bucket}, 1);
+    }
+}
+
 static void copy_sites(Observations *observations, const Profile *profile)
 {
     observations->image_count = profile->images->len;
@@ -240,6 +251,7 @@ static void copy_profile(Observations *observations, Profile *profile)
     observations->warm_blocks = g_array_copy(profile->warm_blocks);
     double share = copy_counts(observations, profile);
     observations->cpu_seconds = share * (double)profile->info.cpu_ns / (double)NS_PER_SECOND;
+    copy_wall_times(observations, profile);
     copy_sites(observations, profile);
     copy_accesses(observations, profile);
     copy_stacks(observations, profile);
@@ -296,6 +308,7 @@ void observations_free(Observations *observations)
     g_hash_table_unref(observations->sources);
     g_array_unref(observations->counts);
     g_array_unref(observations->lent_stacks);
+    g_array_unref(observations->wall_times);
     g_array_unref(observations->sites);
     g_free(observations->uses);
     g_array_unref(observations->windows);

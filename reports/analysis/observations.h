@@ -9,6 +9,11 @@ typedef struct {
     uint32_t bucket;
 } Observation;
 
+typedef struct {
+    WallTime time;
+    uint32_t bucket;
+} WallObservation;
+
 #define OBSERVATION_NONE UINT32_MAX
 
 /* A count of time in user mode, which is what replay's windows may stand for. */
@@ -46,6 +51,7 @@ typedef struct {
     GArray *counts;      /* Observation: those that the filter lets through */
     GArray *lent_stacks; /* Count: the same for those with `stack_ns`, even without samples */
     bool lends_stacks;   /* there are such counts, whatever the filter */
+    GArray *wall_times;  /* WallObservation: the same, but none if it asks for one module */
     GArray *sites;       /* Site, indexed as in the profile */
     /* In the second, the unnamed code of each image counts as a function. */
     uint32_t image_count, function_count;

@@ -199,7 +199,7 @@ static void write_header(const Writer *writer, const ProfileInfo *info)
 
 void write_callgrind(FILE *out, const Table *table, size_t top G_GNUC_UNUSED)
 {
-    g_autoptr(Ledger) ledger = ledger_new(table->analysis);
+    g_autoptr(Ledger) ledger = ledger_new(table);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) positions = numbering_new();
     g_autoptr(GHashTable) objects = numbering_new();

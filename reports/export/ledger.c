@@ -1,7 +1,5 @@
 #include "reports/export/ledger.h"
 
-#include "reports/table/table.h"
-
 #include <math.h>
 
 #define LARGEST_VALUE 0x1p62 /* readers hold these in signed numbers */
@@ -125,12 +123,69 @@ static void add_instructions(Ledger *ledger, const Analysis *analysis)
     }
 }
 
-Ledger *ledger_new(const Analysis *analysis)
+/* A function such as "[lock]", with one instruction. */
+struct ReasonCode {
+    Image image;
+    Function function;
+    FunctionCost owner;
+    InstructionCost instruction;
+};
+
+static struct ReasonCode *reason_codes_new(void)
 {
+    struct ReasonCode *codes = g_new0(struct ReasonCode, WAIT_REASON_COUNT);
+    for (WaitReason reason = 0; reason < WAIT_REASON_COUNT; reason++) {
+        struct ReasonCode *code = &codes[reason];
+        g_autofree char *name = g_strdup_printf("[%s]", wait_reason_name(reason));
+        uint32_t index = UINT32_MAX - 1 - reason;
+        code->image = (Image){index, IMAGE_UNKNOWN, .path = "[waiting]"};
+        code->function = (Function){index, &code->image, .name = g_intern_string(name)};
+        code->owner = (FunctionCost){&code->image, .function = &code->function};
+        code->instruction = (InstructionCost){&code->owner, .index = FLOW_NONE};
+    }
+    return codes;
+}
+
+static void add_wall_entry(Ledger *ledger, const Trace *trace, double seconds, bool off_cpu)
+{
+    uint64_t *values = add_entry(ledger, trace)->values;
+    values[0] = whole(trace->samples);
+    values[1] = whole(seconds * (double)NS_PER_SECOND);
+    values[2] = off_cpu ? values[1] : 0;
+}
+
+static void add_wall_time(Ledger *ledger, const Analysis *analysis)
+{
+    ledger->leader = add_column(ledger, "wall", "nanoseconds");
+    add_column(ledger, "waiting", "nanoseconds");
+    ledger->reasons = reason_codes_new();
+    for (guint i = 0; i < analysis->traces->len; i++) {
+        const Trace *trace = &g_array_index(analysis->traces, Trace, i);
+        if (trace->cycles > 0)
+            add_wall_entry(ledger, trace, trace->cycles * analysis->seconds_per_cycle, false);
+    }
+    for (guint i = 0; i < analysis->wall.waits->len; i++) {
+        const Wait *wait = &g_array_index(analysis->wall.waits, Wait, i);
+        /* One that was preempted has no stack node for its own instruction. */
+        Trace trace = {wait->thread, wait->stack,
+                       wait->instruction ?: &ledger->reasons[wait->reason].instruction,
+                       .samples = wait->looks};
+        if (!wait->idle)
+            add_wall_entry(ledger, &trace, wait->seconds, true);
+    }
+}
+
+Ledger *ledger_new(const Table *table)
+{
+    const Analysis *analysis = table->analysis;
     Ledger *ledger = g_new0(Ledger, 1);
     ledger->columns = g_array_new(FALSE, FALSE, sizeof(LedgerColumn));
     ledger->entries = g_ptr_array_new_with_free_func(g_free);
     add_column(ledger, "samples", "count");
+    if (table->by == BY_WAIT) {
+        add_wall_time(ledger, analysis);
+        return ledger;
+    }
     add_event_columns(ledger, analysis);
     bool estimates = profile_has(&analysis->info, HAS_WINDOWS) && analysis->has_instructions &&
                      analysis->has_cycles;
@@ -148,5 +203,6 @@ void ledger_free(Ledger *ledger)
 {
     g_array_unref(ledger->columns);
     g_ptr_array_unref(ledger->entries);
+    g_free(ledger->reasons);
     g_free(ledger);
 }

@@ -1,7 +1,7 @@
 /* Whole numbers by stack and instruction, in one column per event, for formats that hold those. */
 #pragma once
 
-#include "reports/analysis/analysis.h"
+#include "reports/table/table.h"
 
 typedef struct {
     const char *name;
@@ -19,8 +19,13 @@ typedef struct {
     GArray *columns;    /* LedgerColumn */
     uint32_t leader;    /* the column that shares are shares of */
     GPtrArray *entries; /* LedgerEntry */
+    struct ReasonCode *reasons; /* private */
 } Ledger;
 
-Ledger *ledger_new(const Analysis *analysis);
+/*
+ * For a table by wait, the columns are samples, wall time, and the part of that off the CPU. A wait's
+ * instruction then stands for its reason, and is called by the code that waits.
+ */
+Ledger *ledger_new(const Table *table);
 void ledger_free(Ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ledger, ledger_free)

@@ -2,13 +2,13 @@
 
 #include "reports/listing/listing.h"
 #include "reports/table/calls.h"
-#include "reports/table/findings.h"
 #include "reports/table/flame.h"
 #include "reports/table/flame_tree.h"
 #include "reports/table/kernel_rows.h"
 #include "reports/table/labels.h"
 #include "reports/table/layout.h"
 #include "reports/table/own_code.h"
+#include "reports/table/wait_findings.h"
 
 #include <math.h>
 
@@ -109,7 +109,7 @@ static void set_loop(json_t *object, const char *key, const FunctionCost *owner,
 
 static bool is_listed(const Row *row, RowKind by)
 {
-    return by == BY_TIME || row->cost.samples > 0 || row->values[METRIC_TOTAL_SHARE] > 0;
+    return by == BY_TIME || row->cost.samples > 0 || row->values[METRIC_TOTAL_SHARE] > 0 || row->values[METRIC_WAIT_SECONDS] > 0;
 }
 
 /* The index of the type's layout, and that of the field's entry in it or -1. */
@@ -341,18 +341,26 @@ static json_t *flame_data(const Page *page, const CallTree *whole)
     return list;
 }
 
-static json_t *findings_data(const Page *page)
+static void add_findings(json_t *list, const Page *page, const GArray *findings, const char *whole)
 {
-    json_t *list = json_array();
-    g_autoptr(GArray) findings = findings_new(page->analysis);
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
         json_t *data = json_pack("{ss ss ss}", "verdict", finding->verdict, "name", finding->name,
                                  "share", unit_figure(UNIT_FRACTION, finding->share).text);
         set_text(data, "advice", finding->advice);
+        set_text(data, "whole", whole);
         set_link(data, page, finding->owner, finding->frame, 0);
         json_array_append_new(list, data);
     }
+}
+
+static json_t *findings_data(const Page *page)
+{
+    json_t *list = json_array();
+    g_autoptr(GArray) waits = wait_findings_new(page->analysis);
+    g_autoptr(GArray) findings = findings_new(page->analysis);
+    add_findings(list, page, waits, "wall time");
+    add_findings(list, page, findings, "time");
     return list;
 }
 
@@ -386,6 +394,9 @@ static json_t *run_data(const Table *table)
     char *user_time = label_user_time(table);
     if (user_time)
         g_ptr_array_insert(facts, 1, user_time);
+    char *wall_time = label_wall_time(table);
+    if (wall_time)
+        g_ptr_array_add(facts, wall_time);
     if (info->cpu_name)
         g_ptr_array_add(facts, g_strdup(info->cpu_name));
     g_autoptr(GPtrArray) notes = label_notes(table->analysis);

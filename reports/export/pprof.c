@@ -235,7 +235,7 @@ static void write_gzip(FILE *out, const GString *bytes)
 
 void write_pprof(FILE *out, const Table *table, size_t top G_GNUC_UNUSED)
 {
-    g_autoptr(Ledger) ledger = ledger_new(table->analysis);
+    g_autoptr(Ledger) ledger = ledger_new(table);
     g_autoptr(GString) profile = g_string_new(NULL);
     g_autoptr(GHashTable) strings = numbering_new();
     g_autoptr(GHashTable) mappings = numbering_new();

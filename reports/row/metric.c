@@ -5,7 +5,7 @@
 
 const Metric metrics[METRIC_COUNT] = {
     [METRIC_SAMPLES] = {"samples", "samples", UNIT_COUNT, "Cycle or timer samples."},
-    [METRIC_SHARE] = {"share", "share", UNIT_FRACTION, "The row's own share of all cycles."},
+    [METRIC_SHARE] = {"share", "share", UNIT_FRACTION, "The row's own share of all cycles; by wait, of the wall time that is not idle."},
     [METRIC_TOTAL_SHARE] = {"total_share", "total", UNIT_FRACTION,
                             "Its share together with everything that it calls."},
     [METRIC_CPU_SECONDS] = {"cpu_seconds", "CPU s", UNIT_RATIO, "CPU time, in seconds."},
@@ -94,6 +94,21 @@ const Metric metrics[METRIC_COUNT] = {
                               "How often the branch records show the instruction running."},
     [METRIC_TRIPS] = {"trips", "trips", UNIT_RATIO,
                       "Iterations each time that the loop is entered, by the branch records."},
+    [METRIC_WAIT_SECONDS] = {"wait_seconds", "wait s", UNIT_RATIO,
+                             "Seconds off the CPU, waiting or ready, summed over the threads."},
+    [METRIC_READY_SECONDS] = {"ready_seconds", "ready s", UNIT_RATIO,
+                              "The part of that in which a thread could run, but had no CPU."},
+    [METRIC_IDLE_SECONDS] = {"idle_seconds", "idle s", UNIT_RATIO,
+                             "The part of that in which a thread had nothing to do."},
+    [METRIC_WALL_USER] = {"wall_user", "in user", UNIT_FRACTION,
+                          "The share of the wall time that was spent in user code."},
+    [METRIC_WALL_KERNEL] = {"wall_kernel", "kernel", UNIT_FRACTION,
+                            "The share of the wall time that was spent running in the kernel."},
+    [METRIC_WALL_READY] = {"wall_ready", "ready", UNIT_FRACTION,
+                           "The share of the wall time that was spent ready, but without a CPU."},
+    [METRIC_WALL_WAITING] = {"wall_waiting", "waiting", UNIT_FRACTION,
+                             "The share of the wall time that was spent waiting."},
+    [METRIC_THREADS] = {"threads", "threads", UNIT_COUNT, "How many threads the row sums."},
 };
 
 MetricId metric_from_name(const char *name)

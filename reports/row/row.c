@@ -226,15 +226,20 @@ static NoCpi why_no_cpi(const Row *row, const Analysis *analysis)
     return NO_CPI_PARTLY_COUNTED;
 }
 
-Row *row_new(const Analysis *analysis, const Cost *cost)
+Row *row_new_empty(void)
 {
     Row *row = g_new0(Row, 1);
     row->loop = FLOW_NONE;
-    row->cost = *cost;
-    row->thin = row->sparse = cost->samples < THIN_SAMPLES;
     for (size_t metric = 0; metric < METRIC_COUNT; metric++)
         row->values[metric] = NAN;
+    return row;
+}
 
+Row *row_new(const Analysis *analysis, const Cost *cost)
+{
+    Row *row = row_new_empty();
+    row->cost = *cost;
+    row->thin = row->sparse = cost->samples < THIN_SAMPLES;
     set_time(row, analysis);
     set_details(row, analysis);
     if (cost_knows_instructions(cost)) {

@@ -15,6 +15,8 @@ typedef enum {
     BY_THREAD,
     BY_TIME, /* a row per bucket, idle ones too, in time order */
     BY_DATA, /* a row per field or variable: see DataKey */
+    BY_PROCESS,
+    BY_WAIT, /* a row per reason and place */
     BY_COUNT,
 } RowKind;
 
@@ -42,18 +44,28 @@ typedef struct {
 /* All NULL for NO_CPI_NONE. */
 extern const NoCpiReason no_cpi_reasons[NO_CPI_COUNT];
 
+/* Where the thread was that held a lock. */
+typedef struct {
+    const char *module, *function, *file;
+    uint32_t line;
+    uint32_t stack; /* one that it had there */
+} LockHolder;
+
 /* Its strings and pointers belong to the analysis, except `advice`. What does not apply is zero. */
 typedef struct {
     const char *module, *function, *file;
     uint32_t line, last_line;       /* `last_line` ends a loop's source range */
     const SourceFrame *frame;       /* by line or instruction: the inline chain */
-    const Thread *thread;           /* by thread */
+    const Thread *thread;           /* by thread; by process, its first; by wait, the only one */
     uint64_t from_ns, to_ns;        /* by time */
     const FunctionCost *owner;      /* by function, line, loop or instruction */
     uint32_t loop;                  /* by loop: in the owner's flow; otherwise FLOW_NONE */
     const InstructionCost *hottest; /* of the row's instructions, the one with most cycles */
     const char *callee; /* see own_code.h: what it calls, if most of its time goes there */
     uint32_t folded;    /* how many rows of the kernel it stands for: see kernel_rows.h */
+    const Wait *wait; /* by wait: one of those that it sums */
+    const char *wait_reason;
+    LockHolder holder;
 
     Cost cost;
     double values[METRIC_COUNT]; /* NAN if unknown */
@@ -75,6 +87,7 @@ typedef struct {
 
 /* A row without names, whose figures all follow from `cost`. */
 Row *row_new(const Analysis *analysis, const Cost *cost);
+Row *row_new_empty(void); /* nor has it any figure */
 void row_free(Row *row);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Row, row_free)
 

@@ -228,10 +228,16 @@ static void merge_namesakes(GArray *findings)
     }
 }
 
-GArray *findings_new(const Analysis *analysis)
+GArray *findings_new_empty(void)
 {
     GArray *findings = g_array_new(FALSE, FALSE, sizeof(Finding));
     g_array_set_clear_func(findings, finding_clear);
+    return findings;
+}
+
+GArray *findings_new(const Analysis *analysis)
+{
+    GArray *findings = findings_new_empty();
     g_autoptr(GHashTable) functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Covered covered = {functions, 0};
     add_libraries(findings, analysis, &covered);

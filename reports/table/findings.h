@@ -21,3 +21,4 @@ typedef struct {
  * function or of more time than that has, or of the kernel if that has most of the time.
  */
 GArray *findings_new(const Analysis *analysis);
+GArray *findings_new_empty(void);

@@ -31,16 +31,21 @@ void frames_add_call(GArray *frames, const Analysis *analysis, uint32_t stack)
         add_frames(frames, call->image, call->function, call->frame);
 }
 
-GArray *frames_of_trace(const Analysis *analysis, const Trace *trace)
+GArray *frames_of_stack(const Analysis *analysis, uint32_t stack)
 {
     g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (uint32_t stack = trace->stack; stack != STACK_ROOT;
-         stack = g_array_index(analysis->stacks, CallSite, stack).caller)
+    for (; stack != STACK_ROOT; stack = g_array_index(analysis->stacks, CallSite, stack).caller)
         g_array_append_val(calls, stack);
 
     GArray *frames = g_array_new(FALSE, FALSE, sizeof(Frame));
     for (guint i = calls->len; i-- > 0;)
         frames_add_call(frames, analysis, g_array_index(calls, uint32_t, i));
+    return frames;
+}
+
+GArray *frames_of_trace(const Analysis *analysis, const Trace *trace)
+{
+    GArray *frames = frames_of_stack(analysis, trace->stack);
     frames_add_instruction(frames, trace->instruction);
     return frames;
 }

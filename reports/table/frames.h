@@ -20,7 +20,8 @@ typedef struct {
 void frames_add_instruction(GArray *frames, const InstructionCost *instruction);
 void frames_add_call(GArray *frames, const Analysis *analysis, uint32_t stack);
 
-/* All of a trace's frames, outermost first. */
+/* All of their frames, outermost first. */
+GArray *frames_of_stack(const Analysis *analysis, uint32_t stack);
 GArray *frames_of_trace(const Analysis *analysis, const Trace *trace);
 
 /* The name for formats that have no place for the module: "[libc.so.6]" if it has none. */

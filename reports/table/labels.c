@@ -11,6 +11,9 @@
 #define LARGEST_FACTOR 99
 /* As for a finding: less time than this hides no loop that matters. */
 #define LEAST_UNREAD_SHARE 0.05
+#define LEAST_HINDERED_SHARE 0.05
+/* Of 10 ms each. Fewer are one hiccup, or rounding. */
+#define LEAST_STOLEN_TICKS 10
 
 static const char *base_name(const char *path)
 {
@@ -36,6 +39,32 @@ static char *thread_label(const Thread *thread)
 {
     const char *name = thread->name ? thread->name : FRAME_UNNAMED;
     return thread->tid ? g_strdup_printf("%s (%d)", name, thread->tid) : g_strdup(name);
+}
+
+static char *process_label(const Thread *first)
+{
+    if (!first->pid)
+        return g_strdup("[short-lived processes]");
+    return g_strdup_printf("%s (%d)", first->name ? first->name : FRAME_UNNAMED, first->pid);
+}
+
+/* "lock: queue.c:41", or without a line "lock: take", or "cpu". */
+static char *wait_label(const Row *row)
+{
+    g_autofree char *where = row->file       ? source_position(row->file, row->line, 0)
+                             : row->function ? short_function(row->function)
+                             : row->module   ? g_strdup(base_name(row->module))
+                                             : NULL;
+    return g_strconcat(row->wait->idle ? "idle " : "", row->wait_reason, where ? ": " : NULL, where,
+                       NULL);
+}
+
+static char *wait_place(const Row *row)
+{
+    if (!row->module)
+        return g_strdup(row->wait->reason == WAIT_CPU ? "ready, but not running" : "place unknown");
+    return row->file ? short_function(row->function)
+                     : g_strdup(row->function ? base_name(row->module) : FRAME_UNNAMED);
 }
 
 static char *loop_label(const Row *row)
@@ -72,6 +101,10 @@ char *label_name(const Row *row, RowKind by)
         return g_strdup(base_name(row->module));
     case BY_THREAD:
         return thread_label(row->thread);
+    case BY_PROCESS:
+        return process_label(row->thread);
+    case BY_WAIT:
+        return wait_label(row);
     case BY_DATA:
         return data_label(row);
     case BY_TIME:
@@ -128,6 +161,8 @@ static char *place_of(const Row *row, RowKind by)
         return instruction_place(row);
     case BY_DATA:
         return data_place(row);
+    case BY_WAIT:
+        return wait_place(row);
     case BY_MODULE:
         return g_strndup(row->module, (gsize)(base_name(row->module) - row->module));
     case BY_THREAD:
@@ -150,6 +185,10 @@ char *label_place(const Row *row, RowKind by)
 
 char *label_no_rows(const Table *table)
 {
+    if (table->by == BY_WAIT)
+        return g_strdup(table->analysis->wall.known      ? "No thread has waited."
+                        : table->analysis->filter.module ? "Waits belong to no one module."
+                                                         : "This profile has no record of waiting.");
     const GPtrArray *functions = table->analysis->functions;
     double unread = 0;
     for (guint i = 0; table->by == BY_LOOP && i < functions->len; i++) {
@@ -232,6 +271,25 @@ char *label_user_time(const Table *table)
                : g_strdup("CPI and stalls are for user code");
 }
 
+char *label_wall_time(const Table *table)
+{
+    static const char *const names[] = {"user", "kernel", "ready", "waiting"};
+    const Row *total = &table->total;
+    if (isnan(total->values[METRIC_WALL_WAITING]))
+        return NULL;
+    GString *text = g_string_new("wall time:");
+    for (MetricId part = METRIC_WALL_USER; part <= METRIC_WALL_WAITING; part++)
+        if (!isnan(total->values[part]))
+            g_string_append_printf(text, " %s %s ", names[part - METRIC_WALL_USER],
+                                   row_figure(total, part).text);
+    const Analysis *analysis = table->analysis;
+    double idle_threads = total->values[METRIC_IDLE_SECONDS] * (double)NS_PER_SECOND /
+                          (double)MAX(analysis->to_ns - analysis->from_ns, 1);
+    if (idle_threads >= 0.5)
+        g_string_append_printf(text, " (%.0f thread%s idle)", idle_threads, idle_threads < 1.5 ? "" : "s");
+    return g_strchomp(g_string_free(text, FALSE));
+}
+
 GPtrArray *label_run_facts(const Table *table)
 {
     const Analysis *analysis = table->analysis;
@@ -274,10 +332,29 @@ static void add_event_notes(GPtrArray *notes, const Analysis *analysis)
                  100 / largest_scale);
 }
 
+double label_throttled_share(const Hindrance *hindrance)
+{
+    return hindrance->periods ? (double)hindrance->throttled_periods / (double)hindrance->periods
+                              : NAN;
+}
+
+double label_stolen_share(const Hindrance *hindrance)
+{
+    return hindrance->wanted_ticks
+               ? (double)hindrance->stolen_ticks / (double)hindrance->wanted_ticks
+               : NAN;
+}
+
 GPtrArray *label_warnings(const Analysis *analysis)
 {
     const ProfileInfo *info = &analysis->info;
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
+    if (label_throttled_share(&info->hindrance) >= LEAST_HINDERED_SHARE)
+        add_text(notes,
+                 "its cgroup's quota of %.3g CPUs throttled the target in %s of the periods; "
+                 "that time counts as ready",
+                 info->hindrance.quota_cpus,
+                 unit_figure(UNIT_FRACTION, label_throttled_share(&info->hindrance)).text);
     if (info->replay_note)
         add_text(notes, "%s", info->replay_note);
     if (info->method_reason && !profile_has(info, HAS_CPI))
@@ -301,6 +378,13 @@ GPtrArray *label_warnings(const Analysis *analysis)
 GPtrArray *label_notes(const Analysis *analysis)
 {
     GPtrArray *notes = label_warnings(analysis);
+    const Hindrance *hindrance = &analysis->info.hindrance;
+    if (hindrance->stolen_ticks >= LEAST_STOLEN_TICKS &&
+        label_stolen_share(hindrance) >= LEAST_HINDERED_SHARE)
+        add_text(notes,
+                 "the hypervisor stole %s of the CPU time that this machine wanted, so the target "
+                 "ran slower through no fault of its code",
+                 unit_figure(UNIT_FRACTION, label_stolen_share(hindrance)).text);
     if (analysis->info.method_reason && profile_has(&analysis->info, HAS_CPI))
         add_text(notes, "%s", analysis->info.method_reason);
     return notes;
@@ -348,10 +432,13 @@ const MetricId *label_columns(RowKind by)
         METRIC_SHARE,   METRIC_CYCLES_PER_EXECUTION, METRIC_EXECUTIONS,   METRIC_MEMORY_BOUND,
         METRIC_SAMPLES, METRIC_RECORDED_RUNS,        METRIC_MISPREDICTED, METRIC_LOAD_LATENCY,
         METRIC_COUNT};
-    static const MetricId timed[] = {METRIC_SHARE,          METRIC_CPU_USE,    METRIC_CPI,
-                                     METRIC_MEMORY_BOUND,   METRIC_USER_SHARE, METRIC_BACKEND_BOUND,
-                                     METRIC_FRONTEND_BOUND, METRIC_IPC,        METRIC_CACHE_MPKI,
-                                     METRIC_SAMPLES,        METRIC_COUNT};
+    static const MetricId timed[] = {METRIC_SHARE, METRIC_CPU_USE, METRIC_CPI,
+                                     METRIC_WALL_WAITING, METRIC_WALL_READY,
+                                     METRIC_MEMORY_BOUND, METRIC_USER_SHARE, METRIC_BACKEND_BOUND,
+                                     METRIC_FRONTEND_BOUND, METRIC_WALL_USER, METRIC_WALL_KERNEL, METRIC_IPC, METRIC_CACHE_MPKI,
+                                     METRIC_SAMPLES, METRIC_THREADS, METRIC_COUNT};
+    static const MetricId wait[] = {METRIC_SHARE, METRIC_WAIT_SECONDS, METRIC_THREADS, METRIC_SAMPLES,
+                                    METRIC_COUNT};
     static const MetricId data[] = {METRIC_SHARE,           METRIC_MEMORY_BOUND,
                                     METRIC_LINE_USE,        METRIC_CYCLES_PER_EXECUTION,
                                     METRIC_EXECUTIONS,      METRIC_SAMPLES,
@@ -361,7 +448,7 @@ const MetricId *label_columns(RowKind by)
                                                       [BY_INSTRUCTION] = instruction,
                                                       [BY_THREAD] = timed,
                                                       [BY_TIME] = timed,
-                                                      [BY_DATA] = data};
+                                                      [BY_DATA] = data, [BY_PROCESS] = timed, [BY_WAIT] = wait};
     return columns[by] ? columns[by] : common;
 }
 

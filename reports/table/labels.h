@@ -27,6 +27,13 @@ bool label_cpi_is_of_user_code(const Analysis *analysis);
 /* A header's line on that, and on the user code's share of the time; NULL if neither applies. */
 char *label_user_time(const Table *table);
 
+/* "wall time: user 30%  kernel 5%  ready 1%  waiting 64%", or NULL if that is unknown. */
+char *label_wall_time(const Table *table);
+
+/* Of a quota's periods, and of the CPU time that the machine wanted. NAN if unknown. */
+double label_throttled_share(const Hindrance *hindrance);
+double label_stolen_share(const Hindrance *hindrance);
+
 /* Short facts for a header, most important first: "12.4 s", "3.31 GHz", "lost 0"... */
 GPtrArray *label_run_facts(const Table *table);
 

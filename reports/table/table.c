@@ -1,13 +1,13 @@
 /* Groups an analysis's instructions into rows. */
 #include "reports/table/table.h"
 
-#include "reports/diagnose/ideal.h"
 #include "reports/diagnose/top_down.h"
 #include "reports/row/data_rows.h"
 #include "reports/row/loops.h"
-#include "reports/row/slots.h"
 #include "reports/row/stalling.h"
 #include "reports/table/labels.h"
+#include "reports/table/slice_rows.h"
+#include "reports/table/wait_rows.h"
 #include "reports/verdict/kernel.h"
 #include "reports/verdict/verdict.h"
 
@@ -257,56 +257,9 @@ static void add_module_rows(Table *table)
     }
 }
 
-/* A thread or a moment has both kinds of time, of which the samples may show only one. */
-static void drop_unsampled_share(Row *row, const Analysis *analysis)
+static void add_wait_rows(Table *table)
 {
-    if (analysis->info.user_only || analysis->info.kernel_only)
-        row_set(row, METRIC_USER_SHARE, NAN, false);
-}
-
-/* Modelled stalls belong to code, and hold for a thread or a moment that ran it at the usual speed.
- */
-static Row *slice_row(const Analysis *analysis, const Slice *slice)
-{
-    Cost cost = slice->cost;
-    if (!analysis->has_top_down && cost.judged[STALL_RETIRING] > 0) {
-        double retiring = cost.stalls[STALL_RETIRING] / cost.judged[STALL_RETIRING];
-        slots_disown_stalls(analysis, &cost, retiring * ideal_width(analysis));
-    }
-    Row *row = row_new(analysis, &cost);
-    drop_unsampled_share(row, analysis);
-    row_set_stalling_access(row, analysis, slice->stalling.access);
-    return row;
-}
-
-static void add_thread_rows(Table *table)
-{
-    const Analysis *analysis = table->analysis;
-    for (guint i = 0; i < analysis->threads->len; i++) {
-        if (analysis->by_thread[i].cost.samples == 0)
-            continue;
-        Row *row = slice_row(analysis, &analysis->by_thread[i]);
-        row->thread = &g_array_index(analysis->threads, Thread, i);
-        g_ptr_array_add(table->rows, row);
-    }
-}
-
-static void add_time_rows(Table *table)
-{
-    const Analysis *analysis = table->analysis;
-    uint64_t width = analysis->bucket_ns;
-    for (uint64_t i = analysis->from_ns / width; i < PROFILE_BUCKETS; i++) {
-        if (i * width >= analysis->to_ns)
-            break;
-        Row *row = slice_row(analysis, &analysis->by_bucket[i]);
-        row->from_ns = i * width;
-        row->to_ns = row->from_ns + MIN(width, analysis->to_ns - row->from_ns);
-        /* A sliver at the end holds a sample or none, which says nothing of the CPU's use. */
-        uint64_t span = row->to_ns - row->from_ns;
-        double use = row->values[METRIC_CPU_SECONDS] * (double)NS_PER_SECOND / (double)span;
-        row_set(row, METRIC_CPU_USE, span >= width / 4 ? use : NAN, false);
-        g_ptr_array_add(table->rows, row);
-    }
+    wait_rows_add(table->rows, table->analysis);
 }
 
 static void add_data_rows(Table *table)
@@ -325,9 +278,11 @@ static const struct {
     [BY_LOOP] = {"loop", .add_for_function = add_loop_rows},
     [BY_INSTRUCTION] = {"instruction", .add_for_function = add_instruction_rows},
     [BY_MODULE] = {"module", .add_all = add_module_rows},
-    [BY_THREAD] = {"thread", .add_all = add_thread_rows},
-    [BY_TIME] = {"time", .add_all = add_time_rows},
+    [BY_THREAD] = {"thread", .add_all = slice_rows_add_threads},
+    [BY_TIME] = {"time", .add_all = slice_rows_add_times},
     [BY_DATA] = {"data", .add_all = add_data_rows},
+    [BY_PROCESS] = {"process", .add_all = slice_rows_add_processes},
+    [BY_WAIT] = {"wait", .add_all = add_wait_rows},
 };
 
 const char *row_kind_name(RowKind by)
@@ -338,7 +293,7 @@ const char *row_kind_name(RowKind by)
 RowKind row_kind_from_name(const char *name)
 {
     for (RowKind by = 0; by < BY_COUNT; by++) {
-        g_autofree char *plural = g_strconcat(row_kinds[by].name, "s", NULL);
+        g_autofree char *plural = g_strconcat(row_kinds[by].name, by == BY_PROCESS ? "es" : "s", NULL);
         if (!g_ascii_strcasecmp(name, row_kinds[by].name) || !g_ascii_strcasecmp(name, plural))
             return by;
     }
@@ -356,9 +311,7 @@ Table *table_new_empty(const Analysis *analysis, RowKind by)
         .sorted_by = METRIC_SHARE,
         .rows = g_ptr_array_new_with_free_func((GDestroyNotify)row_free),
     };
-    drop_unsampled_share(&table->total, analysis);
-    if (analysis->info.user_only)
-        row_set(&table->total, METRIC_USER_SHARE, 1 - analysis->kernel.share, true);
+    slice_rows_finish_total(table);
     kernel_judge(analysis, &table->total);
     return table;
 }

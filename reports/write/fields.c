@@ -71,8 +71,9 @@ static void set_names(json_t *fields, const Row *row, RowKind by)
     set(fields, "last_line", field_if_set(row->last_line));
     set(fields, "inlined", inlined_functions(row, by));
     set(fields, "pid", field_if_set(row->thread ? row->thread->pid : 0));
-    set(fields, "tid", field_if_set(row->thread ? row->thread->tid : 0));
-    set(fields, "thread", field_text(row->thread ? row->thread->name : NULL));
+    const Thread *thread = by == BY_PROCESS ? NULL : row->thread;
+    set(fields, "tid", field_if_set(thread ? thread->tid : 0));
+    set(fields, "thread", field_text(thread ? thread->name : NULL));
     /* As text, because the kernel's addresses are beyond what most JSON readers hold exactly. */
     set(fields, "address",
         by == BY_INSTRUCTION && row->hottest && row->hottest->address != KERNEL_RETURN_ADDRESS
@@ -131,6 +132,14 @@ static void set_best(json_t *fields, const Row *row)
             : json_null());
 }
 
+static void set_wait(json_t *fields, const Row *row)
+{
+    set(fields, "wait_reason", field_text(row->wait_reason));
+    set(fields, "holder_function", field_text(row->holder.function));
+    set(fields, "holder_file", field_text(row->holder.file));
+    set(fields, "holder_line", field_if_set(row->holder.line));
+}
+
 static void set_metrics(json_t *fields, json_t *estimated, const Row *row, MetricId first,
                         MetricId end)
 {
@@ -158,8 +167,11 @@ json_t *row_fields(const Row *row, RowKind by)
     set_metrics(fields, estimated, row, METRIC_FIRST_ADDED, METRIC_USER_SHARE + 1);
     set(fields, "no_cpi_reason", field_text(no_cpi_reasons[row->no_cpi].key));
     set_data(fields, row->data);
-    set_metrics(fields, estimated, row, METRIC_USER_SHARE + 1, METRIC_COUNT);
+    set_metrics(fields, estimated, row, METRIC_USER_SHARE + 1, METRIC_WAIT_SECONDS);
     set_best(fields, row);
+    set(fields, "process", field_text(by == BY_PROCESS && row->thread ? row->thread->name : NULL));
+    set_wait(fields, row);
+    set_metrics(fields, estimated, row, METRIC_WAIT_SECONDS, METRIC_COUNT);
     return fields;
 }
 
@@ -242,6 +254,8 @@ json_t *run_fields(const Table *table)
     set(fields, "lost", field_total(info->lost));
     set(fields, "throttled", field_total(info->throttled));
     set_costs(fields, info);
+    set(fields, "quota_throttled_share", field_real(label_throttled_share(&info->hindrance)));
+    set(fields, "stolen_share", field_real(label_stolen_share(&info->hindrance)));
     set(fields, "events", event_list(analysis));
     set(fields, "kernel_calls", kernel_call_list(analysis));
     g_autoptr(GPtrArray) warnings = label_warnings(analysis);

@@ -4,6 +4,7 @@
 #include "reports/table/findings.h"
 #include "reports/table/kernel_rows.h"
 #include "reports/table/labels.h"
+#include "reports/table/wait_findings.h"
 #include "reports/write/layouts.h"
 
 #include <math.h>
@@ -12,6 +13,7 @@
 #define MARGIN_WIDTH 6 /* of the interval after a CPI */
 #define MOST_COLUMNS 7 /* more would push the names off a page */
 #define LONGEST_COMMAND 120
+#define LEAST_WAITING_SHARE 0.01 /* of the run, for a row that has no share to show */
 #define LEAST_SHARE 0.0005 /* less is printed as 0.0% */
 
 void text_write_paragraph(FILE *out, const char *lead, const char *text)
@@ -104,14 +106,16 @@ static void write_header(FILE *out, const Table *table)
     g_autofree char *user_time = label_user_time(table);
     if (user_time)
         fprintf(out, "%s\n", user_time);
+    g_autofree char *wall_time = label_wall_time(table);
+    if (wall_time)
+        fprintf(out, "%s\n", wall_time);
     text_write_figures(out, &table->total, header_metrics);
     write_stalls(out, &table->total);
 }
 
 /* Code that was inlined or copied has the same advice in each place, which is given once. */
-void text_write_findings(FILE *out, const Analysis *analysis)
+static void write_findings(FILE *out, const GArray *findings, const char *whole)
 {
-    g_autoptr(GArray) findings = findings_new(analysis);
     g_autoptr(GHashTable) given = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < findings->len; i++) {
         char *advice = g_array_index(findings, Finding, i).advice;
@@ -121,11 +125,18 @@ void text_write_findings(FILE *out, const Analysis *analysis)
         for (guint j = i; j < findings->len; j++) {
             const Finding *finding = &g_array_index(findings, Finding, j);
             if (g_str_equal(finding->advice, advice))
-                fprintf(out, "%s: %s, %s of the time\n", finding->verdict, finding->name,
-                        unit_figure(UNIT_FRACTION, finding->share).text);
+                fprintf(out, "%s: %s, %s of the %s\n", finding->verdict, finding->name,
+                        unit_figure(UNIT_FRACTION, finding->share).text, whole);
         }
         text_write_paragraph(out, "  ", advice);
     }
+}
+
+void text_write_findings(FILE *out, const Analysis *analysis)
+{
+    g_autoptr(GArray) waits = wait_findings_new(analysis), findings = findings_new(analysis);
+    write_findings(out, waits, "wall time");
+    write_findings(out, findings, "time");
 }
 
 typedef struct {
@@ -251,12 +262,19 @@ static void write_legend(FILE *out, const Table *table, const GPtrArray *rows,
         if (metric == METRIC_CACHE_MPKI && level)
             g_string_append_printf(legend, "; %s counts %s misses", metrics[metric].title, level);
     }
+    if (table->by == BY_WAIT)
+        g_string_append(legend, "; share is of the wall time that is not idle");
     g_string_append(legend, has_kernel ? ". Kernel code has no CPI without counters." : ".");
     text_write_paragraph(out, "", legend->str);
 }
 
 static bool is_visible(const Table *table, const Row *row)
 {
+    const double *total = table->total.values;
+    bool counts_idle = table->by == BY_WAIT || total[METRIC_SAMPLES] == 0;
+    double seconds = row->values[METRIC_WAIT_SECONDS] - (counts_idle ? 0 : row->values[METRIC_IDLE_SECONDS]);
+    if (seconds >= LEAST_WAITING_SHARE * (double)(table->analysis->to_ns - table->analysis->from_ns) / (double)NS_PER_SECOND)
+        return true;
     MetricId share = table->sorted_by == METRIC_TOTAL_SHARE ? METRIC_TOTAL_SHARE : METRIC_SHARE;
     return row->values[share] >= LEAST_SHARE;
 }

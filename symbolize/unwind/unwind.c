@@ -2,6 +2,7 @@
 
 #include "symbolize/module/module_kind.h"
 #include "symbolize/unwind/unwind_rule.h"
+#include "symbolize/unwind/way_in.h"
 #include "symbolize/unwind/way_out.h"
 
 #include <signal.h>
@@ -45,6 +46,8 @@ typedef struct {
     GoFrame go;
     WayOut way_out; /* sought only where nothing else is known */
     bool ends_signal, starts_process, is_stub;
+    bool frame_sought; /* only a stack without its frame pointer asks for the next */
+    int64_t frame_bytes;
 } Place;
 
 struct Unwinder {
@@ -240,6 +243,21 @@ static bool step_by_way_out(Walk *walk, const WayOut *way)
     return true;
 }
 
+/* Of a waiting thread, the kernel tells no register but the stack pointer. */
+static bool recover_frame_pointer(Walk *walk, Place *place)
+{
+    if (ARCH_HOST != ARCH_X86_64 || registers_have(&walk->registers, HOST_FP))
+        return false;
+    if (!place->frame_sought)
+        place->frame_bytes = way_in_frame_bytes(place->module, place->offset);
+    place->frame_sought = true;
+    if (place->frame_bytes == WAY_IN_UNKNOWN)
+        return false;
+    registers_set(&walk->registers, HOST_FP,
+                  walk->registers.value[HOST_SP] + (uint64_t)place->frame_bytes);
+    return true;
+}
+
 static Step step(Walk *walk, const Place *place)
 {
     bool knows_sp = RECORD_ENDS_FRAME || !walk->by_record;
@@ -266,6 +284,9 @@ static Step step(Walk *walk, const Place *place)
     uint64_t before = walk->registers.value[HOST_SP];
     Step outcome =
         unwind_rule_apply(walk->unwinder->engine, place->rule, &walk->stack, &walk->registers);
+    if (outcome == STEP_FAILED && recover_frame_pointer(walk, (Place *)place))
+        outcome =
+            unwind_rule_apply(walk->unwinder->engine, place->rule, &walk->stack, &walk->registers);
     return outcome == STEP_TAKEN && walk->registers.value[HOST_SP] < before ? STEP_FAILED : outcome;
 }
 

@@ -375,7 +375,7 @@ FakeKernel *fake_kernel_new(RateFn rate)
 {
     FakeKernel *fake = g_new0(FakeKernel, 1);
     fake->root = g_dir_make_tmp("ipcprof-kernel-XXXXXX", NULL);
-    fake->interface = (Kernel){fake_open, fake_control, fake_read, fake_map};
+    fake->interface = (Kernel){fake_open, fake_control, fake_read, fake_map, NULL};
     system_set_root(fake->root);
     fake->rate = rate;
     fake->events = g_ptr_array_new_with_free_func(g_free);

@@ -1,6 +1,6 @@
 /* All that the header has no room for. */
-#include "reports/table/findings.h"
 #include "reports/table/labels.h"
+#include "reports/table/wait_findings.h"
 #include "tui/view.h"
 
 static void add_fact(Page *page, const char *term, const char *text)
@@ -30,16 +30,13 @@ static void add_run(Page *page)
     add_fact(page, "misses of", label_cache_level(analysis));
 }
 
-static void add_findings(Page *page)
+static void add_findings(Page *page, const GArray *findings, const char *whole)
 {
-    g_autoptr(GArray) findings = findings_new(page->analysis);
-    if (findings->len)
-        page_add_heading(page, "Findings");
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = &g_array_index(findings, Finding, i);
         g_autofree char *title =
-            g_strdup_printf("%s: %s, %s of the time", finding->verdict, finding->name,
-                            unit_figure(UNIT_FRACTION, finding->share).text);
+            g_strdup_printf("%s: %s, %s of the %s", finding->verdict, finding->name,
+                            unit_figure(UNIT_FRACTION, finding->share).text, whole);
         page_add_paragraph(page, STYLE_STRONG, NULL, title);
         page_add_paragraph(page, STYLE_PLAIN, NULL, finding->advice);
     }
@@ -52,7 +49,12 @@ static void build(Page *page)
         page_add_heading(page, "Notes");
     for (guint i = 0; i < notes->len; i++)
         page_add_paragraph(page, STYLE_NOTE, NULL, notes->pdata[i]);
-    add_findings(page);
+    g_autoptr(GArray) waits = wait_findings_new(page->analysis);
+    g_autoptr(GArray) findings = findings_new(page->analysis);
+    if (waits->len + findings->len)
+        page_add_heading(page, "Findings");
+    add_findings(page, waits, "wall time");
+    add_findings(page, findings, "time");
     add_run(page);
     page_add_heading(page, "Events");
     for (guint i = 0; i < page->analysis->events->len; i++) {

@@ -1,4 +1,4 @@
-/* CPU use and CPI over time: two charts above the table that they are drawn from. */
+/* CPU use, CPI and the split of wall time: charts above the table that they are drawn from. */
 #include "tui/screen.h"
 
 #include <math.h>
@@ -6,6 +6,8 @@
 #define LABEL_CELLS 11
 #define EIGHTHS 8
 #define TALLEST_CHART 6
+#define LEAST_HEIGHT_FOR_WALL 10
+#define LEAST_CHARTED_OFF_CPU 0.05
 
 static const Hint hints[] = {
     {ACTION_MARK, "start range"},
@@ -19,6 +21,18 @@ static const MetricId charted[] = {METRIC_CPU_USE, METRIC_CPI};
 static const char *const bar_glyphs[EIGHTHS + 1][2] = {
     {" ", " "}, {"_", "▁"}, {"_", "▂"}, {".", "▃"}, {".", "▄"},
     {":", "▅"}, {":", "▆"}, {"#", "▇"}, {"#", "█"},
+};
+
+/* From the bottom up. */
+static const struct {
+    MetricId metric;
+    Style style;
+    const char *name, *unicode, *ascii;
+} wall_parts[] = {
+    {METRIC_WALL_USER, STYLE_GOOD, "user", "█", "#"},
+    {METRIC_WALL_KERNEL, STYLE_WARM, "kernel", "▓", "k"},
+    {METRIC_WALL_READY, STYLE_HOT, "ready", "▒", "r"},
+    {METRIC_WALL_WAITING, STYLE_FAINT, "waiting", "░", "."},
 };
 
 typedef struct {
@@ -102,6 +116,45 @@ static void draw_chart(Screen *screen, Area area, MetricId metric)
     }
 }
 
+static void draw_wall_cell(Pen *pen, const Page *page, Span span, double level)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(wall_parts); i++) {
+        level -= fmax(value_of(page, span, wall_parts[i].metric), 0);
+        if (level < 0) {
+            pen_text(pen, wall_parts[i].style,
+                     look_glyph(pen->look, wall_parts[i].unicode, wall_parts[i].ascii));
+            return;
+        }
+    }
+    pen_text(pen, STYLE_PLAIN, " ");
+}
+
+/* It has a line for each part, whose label is the legend. */
+static void draw_wall_chart(const Page *page, Area area)
+{
+    int columns = area.width - LABEL_CELLS;
+    for (int line = 0; line < area.height; line++) {
+        Pen pen = area_pen(&area, line);
+        Pen label = pen_take(&pen, LABEL_CELLS - 1);
+        size_t from_bottom = (size_t)(area.height - 1 - line);
+        pen_format(&label, wall_parts[from_bottom].style, " %s%s",
+                       look_glyph(pen.look, wall_parts[from_bottom].unicode,
+                                  wall_parts[from_bottom].ascii),
+                       wall_parts[from_bottom].name);
+        pen_text(&pen, STYLE_FAINT, look_glyph(pen.look, "│", "|"));
+        for (int column = 0; column < columns; column++)
+            draw_wall_cell(&pen, page, span_at(page, column, columns),
+                           ((double)from_bottom + 0.5) / area.height);
+    }
+}
+
+static bool has_wall_chart(const Page *page, Area area)
+{
+    const double *total = page->table->total.values;
+    return area.height >= LEAST_HEIGHT_FOR_WALL &&
+           total[METRIC_WALL_WAITING] + fmax(total[METRIC_WALL_READY], 0) >= LEAST_CHARTED_OFF_CPU;
+}
+
 /* Marks the selection, and says at the far end how long the run is. */
 static void draw_axis(Screen *screen, Pen pen)
 {
@@ -123,13 +176,15 @@ static void draw_axis(Screen *screen, Pen pen)
 
 static void draw(Screen *screen, Area area)
 {
-    int height = MIN(area.height / 4, TALLEST_CHART);
+    int wall_height = has_wall_chart(screen->page, area) ? (int)G_N_ELEMENTS(wall_parts) : 0;
+    int height = MIN((area.height - wall_height) / 4, TALLEST_CHART);
     screen->layout.body.height = 0;
     if (height > 0 && area.width > 2 * LABEL_CELLS) {
         for (size_t i = 0; i < G_N_ELEMENTS(charted); i++) {
             if (screen->page->known >> charted[i] & 1)
                 draw_chart(screen, area_take_top(&area, height), charted[i]);
         }
+        draw_wall_chart(screen->page, area_take_top(&area, wall_height));
         Area axis = area_take_top(&area, 1);
         draw_axis(screen, area_pen(&axis, 0));
         screen->layout.body.height = area.top - screen->layout.body.top;
@@ -177,7 +232,7 @@ static bool act(Screen *screen, Action action)
 
 const View timeline_view = {
     .title = "Timeline",
-    .help = "CPU use and CPI over time. Space starts a range, and Enter zooms every view to it.",
+    .help = "CPU use, CPI and waiting over time. Space starts a range, and Enter zooms every view to it.",
     .by = BY_TIME,
     .whole_run = true,
     .hints = hints,

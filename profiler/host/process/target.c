@@ -1,6 +1,7 @@
 #include "profiler/host/process/target.h"
 
 #include "base/error.h"
+#include "profiler/host/cgroup.h"
 #include "profiler/host/process/process.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@
 #define TERMINATION_WAIT_MS 3000
 #define SHELL_SIGNAL_BASE 128
 #define EXIT_NEVER_RAN 127
+#define MOST_EXAMPLES 8U
 
 struct TargetState {
     GArray *pidfds; /* int, one for each of the pids */
@@ -103,6 +105,33 @@ Target *target_attach(const char *processes, const char *threads, GError **error
     return g_steal_pointer(&target);
 }
 
+Target *target_cgroup(const char *path, GError **error)
+{
+    char *folder = *path ? cgroup_find(path) : NULL;
+    if (!folder) {
+        fail(error, "cannot attach to the cgroup %s: there is no such group\n"
+                    "/proc/PID/cgroup names the group of a process", path);
+        return NULL;
+    }
+    Target *target = target_new();
+    target->cgroup = folder;
+    target->command = g_strconcat("cgroup ", folder, NULL);
+    return target;
+}
+
+Target *target_nameless(void)
+{
+    Target *target = target_new();
+    target->command = g_strdup("all processes");
+    return target;
+}
+
+GArray *target_examples(const Target *target)
+{
+    GArray *pids = target->cgroup ? cgroup_processes(target->cgroup) : g_array_copy(target->pids);
+    return g_array_set_size(pids, MIN(pids->len, MOST_EXAMPLES));
+}
+
 G_GNUC_NORETURN static void run_child(char *const *command, const int streams[3], int channel)
 {
     /* Yama lets only ancestors trace, unless the process names another. Fails without Yama. */
@@ -177,6 +206,9 @@ static bool threads_ended(const Target *target)
 
 bool target_ended(Target *target)
 {
+    /* A group may stand empty while its service restarts. */
+    if (target->pids->len == 0)
+        return target->cgroup && !g_file_test(target->cgroup, G_FILE_TEST_IS_DIR);
     for (guint i = 0; i < target->pids->len; i++) {
         if (!process_ended(target, i, 0))
             return threads_ended(target);
@@ -217,6 +249,7 @@ void target_free(Target *target)
     g_free(target->state);
     g_array_unref(target->pids);
     g_array_unref(target->tids);
+    g_free(target->cgroup);
     g_free(target->command);
     g_free(target);
 }

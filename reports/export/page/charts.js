@@ -2,6 +2,7 @@
 
 const CHART = { left: 48, right: 20, top: 16, bottom: 44 };
 const CARD_PADDING = 34;
+const LEAST_CHARTED_SHARE = 0.2;
 const LABELLED_LOOPS = 8;
 const WIDEST_LINEAR_RANGE = 30;
 
@@ -57,7 +58,7 @@ function timeChart(key, title, least, label) {
   return chart({ title, height: 200, across, up, acrossTitle: "seconds" }, (x, y) =>
     withArrowKeys(svg("g", {}, known.map((row, i) => svg("rect", {
       tabindex: i === 0 ? 0 : -1,
-      class: `bar ${key} ${row.thin && key !== "cpu_use" ? "faded" : ""}`,
+      class: `bar ${key} ${row.thin && key !== "cpu_use" && !key.startsWith("wall_") ? "faded" : ""}`,
       x: x(row.seconds[0]), width: (x(row.seconds[1]) - x(row.seconds[0])) * 0.9,
       y: y(valueOf(row, key)), height: y(up.low) - y(valueOf(row, key)),
       ...tipFor(row, columns),
@@ -71,6 +72,9 @@ function timelineView() {
   return [
     timeChart("cpu_use", "CPU use: 100% is one busy core", 1, asPercent)
       ?? timeChart("share", "Share of all samples", 0, asPercent),
+    ...[["wall_waiting", "Wall time spent waiting"], ["wall_ready", "Wall time spent ready, but without a CPU"]]
+      .filter(([key]) => profile.tables.time.rows.some((row) => valueOf(row, key) >= LEAST_CHARTED_SHARE))
+      .map(([key, title]) => timeChart(key, title, 1, asPercent)),
     timeChart("cpi", "Cycles per instruction", 0),
     timeChart("memory_bound", "Memory-bound", 1, asPercent),
     html("p.hint", {}, "Pale bars rest on few samples. For a page about one stretch, ",

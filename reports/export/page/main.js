@@ -11,6 +11,8 @@ const TABS = [
     draw: (name, ...numbers) => name === "data" ? tableView(name, name) : layoutView(...numbers) },
   tableTab("instruction", "Instructions"),
   tableTab("thread", "Threads"),
+  tableTab("process", "Processes"),
+  tableTab("wait", "Waits"),
   tableTab("module", "Modules"),
   tableTab("calls", "Calls", "function"),
   { label: "Source", names: ["source", "assembly"], draw: codeView },
@@ -37,7 +39,7 @@ function findingCards(findings) {
     return html(`article.card.finding.${alike[0].verdict}`, {},
       alike.map((finding) => html("h2", {}, badge(finding),
         nameOf(finding, "source", { "data-focus": `finding-${findings.indexOf(finding)}` }),
-        html("span.place", {}, `${finding.share} of the time`))),
+        html("span.place", {}, `${finding.share} of the ${finding.whole}`))),
       html("p", {}, advice));
   });
 }
