@@ -43,8 +43,7 @@ static const Place *find_place(GHashTable *places, const Image *image, const Fun
         return known;
     place.origin = origin_of_code(image, function, frame);
     place.facility = facility_of_code(image, function, frame);
-    place.is_own = place.origin == ORIGIN_USER &&
-                   !(place.facility && origin_is_library_source(frame_outermost(frame)));
+    place.is_own = place.origin == ORIGIN_USER && !facility_holds_callback(image, frame);
     g_hash_table_add(places, known = g_memdup2(&place, sizeof place));
     return known;
 }

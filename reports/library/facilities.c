@@ -197,6 +197,15 @@ static const Facility *recognize(const char *function, const char *path, bool ar
     return NULL;
 }
 
+static const Facility *recognize_around(const SourceFrame *user)
+{
+    const Facility *found = NULL;
+    const SourceFrame *around = user ? user->caller : NULL;
+    for (; around && origin_is_library_source(around); around = around->caller)
+        found = recognize(around->function, around->file, true) ?: found;
+    return found;
+}
+
 /* Of the library frames around or inside the user's line, the outermost is what the user called. */
 static const Facility *recognize_inlined(const SourceFrame *frame, const SourceFrame *user)
 {
@@ -205,10 +214,13 @@ static const Facility *recognize_inlined(const SourceFrame *frame, const SourceF
         if (origin_is_library_source(frame) || !user)
             found = recognize(frame->function, frame->file, false) ?: found;
     }
-    const SourceFrame *around = user && !found ? user->caller : NULL;
-    for (; around && origin_is_library_source(around); around = around->caller)
-        found = recognize(around->function, around->file, true) ?: found;
-    return found;
+    return found ?: recognize_around(user);
+}
+
+bool facility_holds_callback(const Image *image, const SourceFrame *frame)
+{
+    return recognize_around(origin_user_frame(image, frame)) &&
+           origin_is_library_source(frame_outermost(frame));
 }
 
 const Facility *facility_of_code(const Image *image, const Function *function,

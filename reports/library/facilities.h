@@ -31,5 +31,12 @@ const Facility *facility_of(const InstructionCost *instruction);
 const Facility *facility_of_code(const Image *image, const Function *function,
                                  const SourceFrame *frame);
 
-/* Not for FACILITY_OTHER. */
+/*
+ * Whether the user's line was inlined into a function of a facility, as a comparison is into a
+ * sort. A thread's body is also inlined into a library's function, but does no work of that
+ * library.
+ */
+bool facility_holds_callback(const Image *image, const SourceFrame *frame);
+
+/* The general one of that kind. Not for FACILITY_OTHER. */
 const Facility *facility_of_kind(FacilityKind kind);

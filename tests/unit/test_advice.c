@@ -203,6 +203,31 @@ START_TEST(a_library_s_function_names_the_line_that_calls_it_most)
 }
 END_TEST
 
+static const struct {
+    const char *function, *file; /* that the user's lambda at line 7 is inlined into */
+    const char *phrase;
+} wrappers[] = {
+    {"std::thread::_State_impl<F>::_M_run()", BITS "std_thread.h", "from main.cpp:7"},
+    {"std::_Function_handler<void (), F>::_M_invoke()", BITS "std_function.h", "from main.cpp:7"},
+    {"std::__introsort_loop<int*>()", BITS "stl_algo.h", "from main.cpp:42"},
+};
+
+START_TEST(a_lambda_keeps_its_calls_unless_it_works_for_a_facility)
+{
+    g_autoptr(Profile) profile = foreign_profile(1);
+    SourceFrame wrapper = {wrappers[_i].function, wrappers[_i].file, 210, NULL};
+    SourceFrame lambda = {"operator()", USER_FILE, 7, profile_intern_frame(profile, &wrapper)};
+    SourceFrame lock = {"lock", BITS "std_mutex.h", 100, profile_intern_frame(profile, &lambda)};
+    uint32_t stack = profile_stack(profile, STACK_ROOT,
+                                   add_code(profile, "main", user_frame(profile, USER_LINE)));
+    stack = profile_stack(profile, stack, add_code(profile, wrapper.function, &lock));
+    profile_add_count(profile, 0,
+                      &(Count){.stack = stack, .exact = true, .samples = 10, .weight = 3000000});
+    g_autoptr(Table) table = tabulate(profile, BY_FUNCTION);
+    assert_says(first_row(table), wrappers[_i].phrase, true);
+}
+END_TEST
+
 static const char *const poller[] = {
     "48ffc0 next: inc %rax", "803f00 cmpb $0x0,(%rdi)", "74f8 je next", "c3 ret", NULL,
 };
@@ -308,6 +333,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, inlined_library_code_is_at_the_user_s_line, 0,
                         G_N_ELEMENTS(inlined));
     tcase_add_loop_test(tests, advice_for_code_of_others_is_for_its_user, 0, G_N_ELEMENTS(foreign));
+    tcase_add_loop_test(tests, a_lambda_keeps_its_calls_unless_it_works_for_a_facility, 0,
+                        G_N_ELEMENTS(wrappers));
     tcase_add_test(tests, a_library_s_function_names_the_line_that_calls_it_most);
     tcase_add_loop_test(tests, a_stride_asks_for_other_loops_only_in_a_walk_down_columns, 0, 3);
     tcase_add_test(tests, unnamed_code_is_never_efficient_and_is_not_passed_over);
