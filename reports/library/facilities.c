@@ -5,7 +5,8 @@
 
 /*
  * Patterns have * and ?, and spaces between them, for C, C++, Rust and Go. They are tried
- * only on library code. Function names lack their arguments, and inlined ones may lack their scope.
+ * only on library code, and the first match counts. Function names lack their arguments, and
+ * inlined ones may lack their scope.
  */
 static const struct {
     const char *functions, *paths;
@@ -63,6 +64,16 @@ static const struct {
       "or fewer, or use a table that keeps them in one array. If the keys are dense numbers, index "
       "an array instead.",
       true, FACILITY_OTHER}},
+    {"std::*map::*er_bound std::*set::*er_bound std::_Rb_tree::*er_bound "
+     "std::_Rb_tree_*iterator::operator++ std::_Rb_tree_*iterator::operator-- *_Rb_tree_increment "
+     "*::btree::*range*",
+     "",
+     true,
+     {"an ordered map or set, whose order you use",
+      "If it seldom changes, keep it in a sorted array, and search that by halves. Otherwise ask "
+      "it "
+      "less often, or for the keys in their order.",
+      .specific = true}},
     {"*_Rb_tree* std::*__tree* *::btree::*",
      "*/stl_tree.h */stl_map.h */stl_set.h */__tree */collections/btree/*",
      true,
@@ -97,6 +108,16 @@ static const struct {
                   "Copy less: pass references, move indexes instead of large items, and clear only "
                   "what is needed.",
                   .specific = true, .kind = FACILITY_COPYING}},
+    {"std::*vector::erase std::vector::_M_erase std::vector::_M_insert_aux "
+     "std::*basic_string::*erase alloc::vec::Vec::remove alloc::vec::Vec::try_remove "
+     "alloc::vec::Vec::insert*",
+     "",
+     .facility =
+         {"the shifting of an array's items, to close or open a gap",
+          "Each removal or insertion shifts all the later items of the array. At its front, "
+          "use a deque or move an index instead. Elsewhere, make many changes in one pass, "
+          "or fill the gap with the last item if the order is free.",
+          .specific = true, .kind = FACILITY_COPYING}},
     {"*strlen* *strcmp* *strncmp* *strcasecmp* *memcmp* *strchr* *memchr* *strstr* *strcat* "
      "*strcpy*",
      "",

@@ -92,6 +92,15 @@ static const struct {
     {&column, "find", "/usr/lib/llvm-14/bin/../include/c++/v1/__hash_table", "hash table"},
     {&column, "find_inner", "/rust/deps/hashbrown-0.15.2/src/raw/mod.rs", "hash table"},
     {&column, "_M_lower_bound", BITS "stl_tree.h", "ordered map"},
+    {&column, "std::map<int, int>::find(int const&)", BITS "stl_map.h", "use a hash table"},
+    {&column, "std::map<int, int>::lower_bound(int const&)", BITS "stl_map.h", "order you use"},
+    {&column, "std::set<int>::upper_bound(int const&) const", BITS "stl_set.h", "order you use"},
+    {&column, "std::_Rb_tree_const_iterator<int>::operator++()", BITS "stl_tree.h",
+     "order you use"},
+    {&column, "alloc::collections::btree::map::BTreeMap<K,V,A>::range",
+     RUST "alloc/src/collections/btree/map.rs", "order you use"},
+    {&busy, "std::vector<Job>::erase(iterator)", BITS "stl_vector.h", "use a deque"},
+    {&busy, "alloc::vec::Vec<T,A>::remove", RUST "alloc/src/vec/mod.rs", "use a deque"},
     {&locked, "lock", RUST "std/src/sys/sync/mutex/futex.rs", "Take the lock less often"},
     {&locked, "sync.(*Mutex).Lock", "/usr/lib/go-1.19/src/sync/mutex.go",
      "Take the lock less often"},
@@ -117,6 +126,8 @@ START_TEST(inlined_library_code_is_at_the_user_s_line)
     assert_says(row, "main.cpp:42", true);
     assert_says(row, ":780", false);
     assert_says(row, inlined[_i].phrase, true);
+    if (g_str_equal(inlined[_i].phrase, "order you use"))
+        assert_says(row, "hash", false);
     assert_says(row, "Swap", g_str_has_prefix(inlined[_i].phrase, "Swap"));
 
     g_autoptr(Listing) listing = listing_new(table->analysis, row->owner, LISTING_SOURCE);
