@@ -3,12 +3,13 @@
 #include <glib.h>
 #include <string.h>
 
-static const NodeKind list = {"_List_node_base", "std::list", NULL, {"next", "prev"}};
-static const NodeKind forward_list = {"_Fwd_list_node_base", "std::forward_list", NULL, {"next"}};
+static const NodeKind list = {"std::list link", "std::list", NULL, {"next", "prev"}};
+static const NodeKind forward_list = {
+    "std::forward_list link", "std::forward_list", NULL, {"next"}};
 static const NodeKind tree = {
-    "_Rb_tree_node_base", "std::set", "std::map", {"color", "parent", "left", "right"}};
+    "std::map or set link", "std::set", "std::map", {"color", "parent", "left", "right"}};
 static const NodeKind hash = {
-    "_Hash_node_base", "std::unordered_set", "std::unordered_map", {"next"}};
+    "std::unordered_map or set link", "std::unordered_set", "std::unordered_map", {"next"}};
 
 static const LibraryTemplate templates[] = {
     {"std::_List_node<", ROLE_NODE, 0, &list},
@@ -47,6 +48,9 @@ static const LibraryMember members[] = {
     {"_M_head_impl", "", false},
     {"_M_elems", "", false},
     {"_M_i", "", false},
+    {"_M_mutex", "", false},
+    {"_M_rwlock", "", false},
+    {"_M_cond", "", false},
     {"data_ptr", "data", true},
 };
 
@@ -63,6 +67,12 @@ bool library_owns_type(const char *name)
     static const char *const scopes[] = {
         "std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::", "&", "*", NULL};
     return starts_with_any(name, scopes);
+}
+
+bool library_hides_type(const char *name)
+{
+    return g_str_equal(name, "sem_t") ||
+           (g_str_has_prefix(name, "pthread_") && g_str_has_suffix(name, "_t"));
 }
 
 const LibraryTemplate *library_template(const char *name)

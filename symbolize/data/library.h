@@ -6,7 +6,7 @@
 
 /* A container whose nodes are linked by pointers to a base class, which lacks the value. */
 typedef struct {
-    const char *base;            /* that class */
+    const char *base;            /* that class, as type_name_tidy() spells it */
     const char *sequence, *map;  /* the container's name, without and with keys */
     const char *const fields[5]; /* of the base class, 8 bytes apart; ended by NULL */
 } NodeKind;
@@ -34,6 +34,9 @@ typedef struct {
 bool library_owns_type(const char *name);
 const LibraryTemplate *library_template(const char *name);
 bool library_caches_hash(const char *name);
+
+/* Whether a typedef is one of POSIX's, such as a mutex, whose fields mean nothing to its users. */
+bool library_hides_type(const char *name);
 
 const LibraryMember *library_member(const char *name);
 

@@ -151,7 +151,31 @@ static void name_library_member(TypeTable *table, Member *member, Language langu
         member->name = type_table_intern(table, member->name + strlen("_M_"));
 }
 
-static void read_member(TypeTable *table, Type *record, Dwarf_Die *entry, Language language)
+/* A class without a name of the user's, which can be called. */
+static bool is_closure(Dwarf_Die *entry, Language language)
+{
+    const char *name = entry_string(entry, DW_AT_name);
+    if (name)
+        return g_str_has_prefix(name, language == LANGUAGE_RUST ? "{closure_env" : "<lambda");
+    FOR_EACH_CHILD (child, entry)
+        if (g_str_has_prefix(entry_string(&child, DW_AT_name) ?: "", "operator()"))
+            return true;
+    return false;
+}
+
+/* gcc keeps `x` as "__x". rustc keeps a borrowed `x.y` as "_ref__x__y". */
+static const char *captured_name(TypeTable *table, const char *name, Language language)
+{
+    const char *prefix = language == LANGUAGE_RUST ? "_ref__" : "__";
+    g_autoptr(GString) text =
+        g_string_new(name + (g_str_has_prefix(name, prefix) ? strlen(prefix) : 0));
+    if (language == LANGUAGE_RUST)
+        g_string_replace(text, "__", ".", 0);
+    return type_table_intern(table, text->str);
+}
+
+static void read_member(TypeTable *table, Type *record, Dwarf_Die *entry, Language language,
+                        bool is_captured)
 {
     const char *name = type_table_intern(table, entry_string(entry, DW_AT_name) ?: "");
     Member member = {.name = name, .holder = name, .type = type_of(table, entry, language)};
@@ -164,6 +188,8 @@ static void read_member(TypeTable *table, Type *record, Dwarf_Die *entry, Langua
             table, "vtable *", type_new(table, TYPE_SCALAR, "vtable", WORD_BYTES), EXTENT_MANY);
     } else if (record->of_library) {
         name_library_member(table, &member, language);
+    } else if (is_captured) {
+        member.name = member.holder = captured_name(table, name, language);
     } else if (language == LANGUAGE_RUST && g_str_has_prefix(name, "__")) { /* of a tuple */
         member.name = member.holder = type_table_intern(table, name + strlen("__"));
     }
@@ -256,13 +282,14 @@ Type *record_read(TypeTable *table, Dwarf_Die *entry, const char *name, Language
 
     Type *record = record_new(table, name, size);
     record->of_library = library_owns_type(full_name);
+    bool captures = has_library && is_closure(entry, language);
     FOR_EACH_CHILD (child, entry) {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_variant_part)
             return read_variants(table, &child, record);
         if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
             !dwarf_hasattr(&child, DW_AT_declaration))
-            read_member(table, record, &child, language);
+            read_member(table, record, &child, language, captures);
     }
     record->alignment = MAX(record->alignment, MIN(entry_number(entry, DW_AT_alignment, 1), size));
     if (dwarf_tag(entry) == DW_TAG_union_type && record->parts->len > 1)

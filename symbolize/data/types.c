@@ -101,6 +101,22 @@ static Type *read_array(TypeTable *table, Dwarf_Die *entry, const char *name, La
     return array;
 }
 
+/* NULL unless one of the typedefs on the way from `entry` to `bare` hides the fields. */
+static Type *read_opaque(TypeTable *table, Dwarf_Die entry, Dwarf_Die *bare)
+{
+    while (entry.addr != bare->addr) {
+        const char *name = entry_string(&entry, DW_AT_name);
+        if (name && library_hides_type(name)) {
+            Type *type = type_new(table, TYPE_SCALAR, name, entry_number(bare, DW_AT_byte_size, 0));
+            type->alignment = MIN(type->alignment, POINTER_BYTES);
+            return type;
+        }
+        if (!entry_reference(&entry, DW_AT_type, &entry))
+            break;
+    }
+    return NULL;
+}
+
 static Type *read_new(TypeTable *table, Dwarf_Die *entry, Language language)
 {
     Dwarf_Die bare = *entry;
@@ -109,6 +125,9 @@ static Type *read_new(TypeTable *table, Dwarf_Die *entry, Language language)
     int tag = dwarf_tag(&bare);
     bool is_record =
         tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+    Type *opaque = is_record ? read_opaque(table, *entry, &bare) : NULL;
+    if (opaque)
+        return opaque;
     if (is_record && bare.addr != entry->addr && dwarf_hasattr(&bare, DW_AT_name))
         return type_read(table, &bare, language);
     g_autofree char *name = type_spell(table->index, entry, language);

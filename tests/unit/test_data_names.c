@@ -19,7 +19,7 @@ static const struct {
     {"g++", "-O2 $SOURCES/data_second.cpp", "data.cpp"},
     {"g++", "-O3 $SOURCES/data_second.cpp", "data.cpp"},
     {"clang++", "-O2 $SOURCES/data_second.cpp", "data.cpp"},
-    {"rustc", "-O --crate-type cdylib", "data.rs"},
+    {"rustc", "-O --edition 2021 --crate-type cdylib", "data.rs"},
     {"gfortran", "-O2", "data.f90"},
     {"gfortran", "-O3", "data.f90"},
 };

@@ -60,3 +60,36 @@ KEEP int dispatch(const Shape *shape)
 {
     return shape->sides() + shape->colour;
 }
+
+struct Scaler {
+    double *weights;
+
+    auto scaling(const int *counts)
+    {
+        return [this, counts](size_t index) { return weights[index] * double(counts[index]); };
+    }
+};
+
+// captured ~ !double: scale.this->weights; !int: scale.counts; !Scaler: weights;
+//     struct {...}: this; struct {...}: counts
+KEEP double captured(const decltype(Scaler().scaling(nullptr)) &scale, size_t index)
+{
+    return scale(index);
+}
+
+struct Guarded {
+    long sum;
+    std::mutex lock;
+};
+
+// with_mutex = Guarded: lock
+KEEP int with_mutex(Guarded *guarded)
+{
+    return guarded->lock.native_handle()->__data.__owner;
+}
+
+// bare_link = std::unordered_map or set link: next
+KEEP const void *bare_link(const std::__detail::_Hash_node_base *link)
+{
+    return link->_M_nxt;
+}

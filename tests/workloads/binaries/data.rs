@@ -47,3 +47,13 @@ pub fn in_boxes(mut link: &Link) -> u64 {
     }
     sum
 }
+
+// captured ~ !data::captured::{closure_env#0}: particle.vx; data::Particle: vx;
+//     f64: closure.particle.vx; f64: read.particle.vx; f64: particle.vx
+#[no_mangle]
+#[inline(never)]
+pub fn captured(particle: Particle) -> f64 {
+    let closure = || particle.vx;
+    let read = std::hint::black_box(&closure);
+    read()
+}
