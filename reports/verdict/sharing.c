@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "reports/diagnose/addresses.h"
+#include "reports/diagnose/best.h"
 
 /* The part of a row's time from which its contested accesses are its verdict. */
 #define SHARED_PART 0.25
-/* Some cores pass a line on at little cost. A loop this near to its units' limit has lost little.
- */
+/* Some cores pass a line on at little cost. A loop this near to its best time has lost little. */
 #define LEAST_SLOWDOWN 1.5
 #define MOST_NAMED_PARTIES 3
 #define MOST_NAMED_THREADS 3
@@ -15,7 +15,7 @@ static bool suffers(const Evidence *evidence, Sharing sharing)
 {
     const LoopModel *loop = evidence->loop;
     return evidence->shared.share >= SHARED_PART && evidence->shared.worst->sharing == sharing &&
-           !(loop && evidence->loop_cycles < LEAST_SLOWDOWN * loop->busy_cycles);
+           !(loop && evidence->loop_cycles < LEAST_SLOWDOWN * best_own_time(loop).cycles);
 }
 
 bool shares_falsely(const Evidence *evidence)
@@ -38,6 +38,13 @@ static const DataAccess *data_of(const LineUser *user)
     return function_data(user->function, user->index);
 }
 
+/* Where the object starts that holds its bytes. An element of an array is an object of its own. */
+static uint64_t item_of(const LineUser *user)
+{
+    const DataAccess *data = data_of(user);
+    return user->address - (data ? data->within : 0);
+}
+
 static void append_thread(GString *text, const Analysis *analysis, pid_t tid)
 {
     const char *name = NULL;
@@ -53,7 +60,7 @@ typedef struct {
     const LineUser *first;
     char *name; /* of the data, or NULL */
     GArray *tids;
-    bool one_address;
+    bool one_address, one_item;
 } Party;
 
 static void party_clear(gpointer data)
@@ -84,14 +91,32 @@ static GArray *parties_in(const SharedLine *line)
         }
         if (!party) {
             Party added = {user, g_steal_pointer(&name), g_array_new(FALSE, FALSE, sizeof(pid_t)),
-                           true};
+                           true, true};
             g_array_append_val(parties, added);
             party = &g_array_index(parties, Party, parties->len - 1);
         }
         party->one_address &= party->first->address == user->address;
+        party->one_item &= item_of(party->first) == item_of(user);
         party_add_thread(party, user->tid);
     }
     return parties;
+}
+
+static void append_bytes(GString *text, const Party *party)
+{
+    const DataAccess *data = data_of(party->first);
+    unsigned byte = party->first->address % CACHE_LINE_BYTES;
+    if (party->one_address)
+        g_string_append_printf(text, "%s%sat byte %u", party->name ?: "", party->name ? " " : "",
+                               byte);
+    else if (!party->name)
+        g_string_append(text, "different bytes");
+    else if (party->one_item)
+        g_string_append_printf(text, "%s from byte %u on", party->name, byte);
+    else if (data_field(data) && data->precision == PRECISION_BYTE)
+        g_string_append_printf(text, "%s, in different items", party->name);
+    else
+        g_string_append_printf(text, "different elements of %s", party->name);
 }
 
 /* "first (41) and second (42) each write their own sum of struct slot". */
@@ -107,15 +132,7 @@ static void append_party(GString *text, const Analysis *analysis, const Party *p
         g_string_append_printf(text, " and %u more threads", count - named);
     g_string_append_printf(text, " %s%s ", stores(party->first) ? "write" : "read",
                            count > 1 ? "" : "s");
-    if (party->one_address)
-        g_string_append_printf(text, "%s%sbyte %u", party->name ? party->name : "",
-                               party->name ? " at " : "at ",
-                               (unsigned)(party->first->address % CACHE_LINE_BYTES));
-    else if (party->name && data_field(data_of(party->first)))
-        g_string_append_printf(text, "%s, in different items", party->name);
-    else
-        g_string_append_printf(text, "different %s%s", party->name ? "elements of " : "bytes",
-                               party->name ? party->name : "");
+    append_bytes(text, party);
 }
 
 static GArray *append_evidence(GString *text, const Evidence *evidence)

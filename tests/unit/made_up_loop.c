@@ -166,3 +166,14 @@ Profile *made_up_profile(const MadeUpLoop *loop, Method method)
         add_timing(&maker);
     return profile;
 }
+
+void made_up_names(Profile *profile, const DataAccess *accesses, uint32_t count)
+{
+    Function *function = profile->functions->pdata[0];
+    g_autoptr(GArray) placed = g_array_new(FALSE, FALSE, sizeof(DataAccess));
+    g_array_append_vals(placed, accesses, count);
+    for (uint32_t i = 0; i < count; i++)
+        g_array_index(placed, DataAccess, i).offset =
+            function_flow(function)->instructions[i].address;
+    profile_set_data(profile, function, placed, 0);
+}

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "profiler/model/profile.h"
+#include "profiler/model/data.h"
 
 #define MADE_UP_MOST_INSTRUCTIONS 12
 
@@ -22,3 +22,6 @@ typedef struct {
 } MadeUpLoop;
 
 Profile *made_up_profile(const MadeUpLoop *loop, Method method);
+
+/* Names the data of the loop's first `count` instructions. Their offsets are filled in. */
+void made_up_names(Profile *profile, const DataAccess *accesses, uint32_t count);

@@ -19,9 +19,19 @@ typedef struct {
     bool renewed;  /* the second thread is a new one every few samples */
     bool in_mutex; /* the code is a standard library's lock, inlined */
     double cycles; /* per iteration, if not 40 */
+    double warm;   /* the same with the line to itself, if that was measured */
+    DataAccess data;
 } Case;
 
+static const DataType slot = {"Slot", 8, (DataField[]){{"sum", "long", 0, 8}}, 1};
+static const DataType stats = {"Stats", 64, (DataField[]){{"sums", "long[8]", 0, 64}}, 1};
+
 static const Case cases[] = {
+    {"false-sharing", "write sum of Slot, in different items", 2, .apart = 8, .data.type = &slot},
+    {"false-sharing", "write different elements of sums of Stats.", 2, .apart = 8,
+     .data = {.type = &stats, .precision = PRECISION_FIELD}},
+    {"false-sharing", "different bytes", 2, .apart = 8, .cycles = 12, .warm = 6},
+    {NULL, NULL, 2, .apart = 8, .cycles = 6.5, .warm = 6}, /* its own chain takes as long */
     {"false-sharing", "write different bytes. Keep what each thread writes", 2, .apart = 8},
     {"false-sharing", "and 6 more threads write different bytes", 8, .apart = 8},
     {"false-sharing", "one of several", 2, .apart = 8, .lines = 16},
@@ -70,8 +80,9 @@ START_TEST(only_threads_that_fight_for_a_line_share_it)
     };
     const Case *given = &cases[_i];
     MadeUpLoop loop = {codes[given->reads + 2 * given->locked], .cycles = {given->cycles ?: 40},
-                       .bytes = {1}};
+                       .bytes = {1}, .warm_cycles = given->warm};
     g_autoptr(Profile) profile = made_up_profile(&loop, METHOD_REPLAY);
+    made_up_names(profile, &given->data, given->data.type != NULL);
     const Function *function = profile->functions->pdata[0];
     LineSpan *first = &g_array_index(function->spans, LineSpan, 0);
     SourceFrame lock = {"lock", "/rustc/90b3/library/std/src/sync/mutex.rs", 9, first->frame};
