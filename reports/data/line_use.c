@@ -82,7 +82,8 @@ static double lines_per_item(const InstructionCost *instruction, const DataAcces
 
 enum {
     FIELD_READ = 1,
-    FIELD_WRITTEN = 2
+    FIELD_WRITTEN = 2,
+    FIELD_CERTAIN = 4, /* not just one of several among which the code chooses */
 };
 
 /* What the code touches of one structure. */
@@ -92,7 +93,8 @@ typedef struct {
     uint8_t *marks; /* by field */
 } Touched;
 
-static void touch(Touched *touched, const Instruction *code, uint64_t start, uint64_t end)
+static void touch(Touched *touched, const Instruction *code, uint64_t start, uint64_t end,
+                  bool is_certain)
 {
     const DataType *type = touched->type;
     end = MIN(end, type->size);
@@ -101,8 +103,9 @@ static void touch(Touched *touched, const Instruction *code, uint64_t start, uin
     ranges_add(touched->spans, (Range){.start = start, .end = end});
     for (uint32_t i = 0; i < type->field_count && type->fields[i].offset < end; i++)
         if (type->fields[i].offset + type->fields[i].size > start)
-            touched->marks[i] |=
-                (code->loads ? FIELD_READ : 0) | (code->stores ? FIELD_WRITTEN : 0);
+            touched->marks[i] |= (code->loads ? FIELD_READ : 0) |
+                                 (code->stores ? FIELD_WRITTEN : 0) |
+                                 (is_certain ? FIELD_CERTAIN : 0);
 }
 
 /* What the code leaves open counts as used. */
@@ -111,13 +114,14 @@ static void touch_named(Touched *touched, const Instruction *code, const DataAcc
     const DataType *type = touched->type;
     uint32_t at = data_type_field_at(type, data->within);
     if (data->precision == PRECISION_BYTE) {
-        touch(touched, code, data->within, data->within + code->memory.bytes);
+        touch(touched, code, data->within, data->within + code->memory.bytes, true);
         return;
     }
     for (uint32_t i = 0; at < type->field_count && i < type->field_count; i++) {
         const DataField *field = &type->fields[i];
         if (i == at || (data->precision == PRECISION_TYPE && field->type == type->fields[at].type))
-            touch(touched, code, field->offset, field->offset + field->size);
+            touch(touched, code, field->offset, field->offset + field->size,
+                  data->precision != PRECISION_TYPE);
     }
 }
 
@@ -137,7 +141,7 @@ static void touch_all(Touched *touched, const Surroundings *around, const DataAc
         if (other && data_same_type(other->type, data->type))
             touch_named(touched, code, other);
         else if (has_same_registers(&code->memory, own)) /* unnamed, or a structure within */
-            touch(touched, code, start, start + code->memory.bytes);
+            touch(touched, code, start, start + code->memory.bytes, true);
     }
 }
 
@@ -171,7 +175,9 @@ static LineUse use_of_structure(const Surroundings *around, const DataAccess *da
     for (uint32_t i = 0; i < type->field_count; i++) {
         if (!marks[i])
             continue;
-        g_ptr_array_add(use.fields, (gpointer)&type->fields[i]);
+        bool is_certain = marks[i] & FIELD_CERTAIN;
+        g_ptr_array_insert(use.fields, is_certain ? (int)use.certain++ : -1,
+                           (gpointer)&type->fields[i]);
         use.reads_all &= (marks[i] & FIELD_READ) != 0;
         use.writes_only &= !(marks[i] & FIELD_READ);
     }

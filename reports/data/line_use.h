@@ -10,7 +10,8 @@
  */
 typedef struct {
     double used, fetched; /* NAN if unknown, as for an address that does not move */
-    GPtrArray *fields;    /* the DataFields in use, in order; NULL unless it is a structure */
+    GPtrArray *fields;    /* the DataFields in use; NULL unless it is a structure */
+    guint certain;        /* so many come first. The code chooses among the others as it runs */
     uint64_t span;        /* bytes from the first of those to the last */
     bool reads_all;       /* each of those is read */
     bool writes_only;     /* none is */

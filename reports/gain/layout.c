@@ -6,6 +6,8 @@
 #define WASTEFUL_USE 0.5
 /* Shorter walks are those of a hash table's buckets or a tree's paths, which no array replaces. */
 #define LEAST_LIST_LENGTH 64
+/* No prefetcher follows an array of larger items, so that is little better than their list. */
+#define MOST_STREAMED_ITEM_BYTES 512
 /* L1 has 64 sets, so addresses 4 KiB apart share one. */
 #define SET_PERIOD 4096
 #define MOST_CROWDED_SETS 8
@@ -66,14 +68,28 @@ static bool walks_a_column(const InstructionCost *instruction, const AccessSumma
            !addresses_keep_offset(&instruction->access->sampled, access->stride);
 }
 
+/* A compiler may sum several columns at once, in the lanes of a vector. */
+static unsigned summed_columns(const Pace *pace)
+{
+    unsigned lanes = 1;
+    for (guint i = 0; i < pace->instructions->len; i++) {
+        const InstructionCost *instruction = pace_instruction(pace, i);
+        const Instruction *code = instruction_code(instruction);
+        if (instruction->on_chain && instruction_flops(code))
+            lanes = MAX(lanes, code->lanes);
+    }
+    return lanes;
+}
+
 /* A loop that also stores along memory transposes, and would only trade one stride for another. */
 static Gain swap_loops(const Pace *pace, const AccessSummary *access)
 {
     Peers peers = peers_of(pace, access);
     if (peers.others_store)
         return NO_GAIN;
-    /* A sum down a column is a chain, which may or may not remain. */
-    double work = sqrt(pace->best * fmin(pace->best, 2 * pace->model->busy_cycles));
+    /* A sum down a column is a chain, which may or may not remain, and then once for each lane. */
+    double work =
+        sqrt(pace->best * summed_columns(pace) * fmin(pace->best, 2 * pace->model->busy_cycles));
     return (Gain){"Swap the loops or transpose the data, so that the innermost loop walks along "
                   "memory",
                   overlapped(work, pace_stream_cycles(pace, peers.bytes, access->in_use))};
@@ -123,6 +139,11 @@ static Gain list_to_array(const Pace *pace, const InstructionCost *instruction,
     }
     if (payload == 0)
         return NO_GAIN;
+    if (payload > MOST_STREAMED_ITEM_BYTES)
+        return (Gain){
+            "Keep the fields that it uses in an array of their own, in the order in which "
+            "this loop visits them",
+            NAN};
     double stream = pace_stream_cycles(pace, fmin(payload, 2 * CACHE_LINE_BYTES),
                                        access->footprint * payload / size);
     return (Gain){

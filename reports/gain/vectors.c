@@ -49,7 +49,8 @@ static void survey_access(Survey *survey, const Flow *flow, const InstructionCos
     if (instruction->motion.pattern == PATTERN_SEQUENTIAL) {
         survey->loads |= code->loads;
         survey->stores |= code->stores;
-        survey->widest = MAX(survey->widest, code->memory.bytes);
+        survey->widest =
+            MAX(survey->widest, code->memory.bytes > sizeof(uint64_t) ? 0 : code->memory.bytes);
         survey->unfit |= instruction->on_chain && code->stores;
     } else if (instruction->motion.pattern == PATTERN_FIXED) {
         survey->locals += is_local(flow, code);
@@ -111,6 +112,42 @@ static bool iterations_are_independent(const Pace *pace, Survey *survey)
     return !others && !(sums & looked_at);
 }
 
+/* Whether only the chain looks at the registers that hold its partial sums. */
+static bool keeps_sums_to_itself(const Pace *pace)
+{
+    RegisterSet sums = 0;
+    /* The second round starts with what the iteration before has left. */
+    for (guint i = 0; i < 2 * pace->instructions->len; i++) {
+        const InstructionCost *instruction = pace_instruction(pace, i % pace->instructions->len);
+        const Instruction *code = instruction_code(instruction);
+        if (!instruction->on_chain && code->reads & sums)
+            return false;
+        sums = instruction->on_chain ? sums | code->writes : sums & ~code->writes;
+    }
+    return true;
+}
+
+/* To keep the order of a sum, gcc works out its terms in vectors, and adds their lanes one by one.
+ */
+static bool adds_lane_by_lane(const Pace *pace)
+{
+    unsigned additions = 0, lanes = 1, branches = 0;
+    for (guint i = 0; i < pace->instructions->len; i++) {
+        const InstructionCost *instruction = pace_instruction(pace, i);
+        const Instruction *code = instruction_code(instruction);
+        AccessPattern pattern = instruction->motion.pattern;
+        bool adds = code->operation == OP_FLOAT_ADD && code->lanes == 1;
+        if ((instruction->on_chain && !adds && code->operation != OP_MOVE) ||
+            (code->loads && pattern != PATTERN_SEQUENTIAL && pattern != PATTERN_FIXED) ||
+            code->stores || instruction_divides(code))
+            return false;
+        additions += instruction->on_chain && adds;
+        lanes = instruction_flops(code) ? MAX(lanes, code->lanes) : lanes;
+        branches += code->branch == BRANCH_CONDITIONAL;
+    }
+    return lanes > 1 && additions >= lanes && branches == 1 && keeps_sums_to_itself(pace);
+}
+
 /* Whether the CPU has wider vectors than the function was built for. */
 static bool is_built_for_less(const Pace *pace)
 {
@@ -138,7 +175,7 @@ ScalarReason scalar_reason(const Pace *pace)
         return SCALAR_RIGHTLY;
     Survey survey = survey_loop(pace);
     if (survey.unfit)
-        return SCALAR_RIGHTLY;
+        return adds_lane_by_lane(pace) ? SCALAR_REDUCTION : SCALAR_RIGHTLY;
     if (survey.stores_local && survey.locals >= LOCALS_PART * survey.count)
         return SCALAR_UNOPTIMIZED;
     if (survey.stores_fixed || loop->chain_stored || !iterations_are_independent(pace, &survey))

@@ -13,15 +13,27 @@ static const char *verb_for(bool reads_all, bool writes_only)
     return reads_all ? "reads" : writes_only ? "writes" : "uses";
 }
 
-static void append_fields(GString *text, const GPtrArray *fields)
+static void append_names(GString *text, const gpointer *fields, guint count)
 {
-    if (fields->len > MOST_NAMED_FIELDS) {
-        g_string_append_printf(text, "%u fields", fields->len);
+    if (count > MOST_NAMED_FIELDS) {
+        g_string_append_printf(text, "%u fields", count);
         return;
     }
-    for (guint i = 0; i < fields->len; i++)
-        g_string_append_printf(text, "%s%s", list_separator(i, fields->len),
-                               ((const DataField *)fields->pdata[i])->name);
+    for (guint i = 0; i < count; i++)
+        g_string_append_printf(text, "%s%s", list_separator(i, count),
+                               ((const DataField *)fields[i])->name);
+}
+
+/* "key, and some of left and right,". */
+static void append_fields(GString *text, const LineUse *use)
+{
+    guint open = use->fields->len - use->certain;
+    append_names(text, use->fields->pdata, use->certain);
+    if (open == 0)
+        return;
+    g_string_append(text, use->certain ? ", and some of " : "some of ");
+    append_names(text, use->fields->pdata + use->certain, open);
+    g_string_append(text, use->certain ? "," : "");
 }
 
 static const char *layout_remedy(const LineUse *use, const AccessSummary *access)
@@ -58,11 +70,12 @@ const char *explain_fields(GString *text, const InstructionCost *instruction,
         return NULL;
     }
     g_string_append_printf(text, " It %s ", verb_for(use.reads_all, use.writes_only));
-    append_fields(text, use.fields);
+    append_fields(text, &use);
     g_string_append_printf(text, " of %s", data->type->name);
     bool is_wasteful = !use.calls && line_use_share(&use) <= WASTEFUL_USE;
     if (is_wasteful)
-        g_string_append_printf(text, ": %.0f of the %.0f bytes that it fetches", use.used,
+        g_string_append_printf(text, ": %s%.0f of the %.0f bytes that it fetches",
+                               use.certain < use.fields->len ? "at most " : "", use.used,
                                use.fetched);
     g_string_append_c(text, '.');
     return is_wasteful ? layout_remedy(&use, access) : NULL;

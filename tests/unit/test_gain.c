@@ -32,6 +32,23 @@ static const char *const sum[] = {"f30f580407 next: addss (%rdi,%rax),%xmm0", NE
 static const char *const prefix_sum[] = {"f30f580407 next: addss (%rdi,%rax),%xmm0",
                                          "f30f110406 movss %xmm0,(%rsi,%rax)", NEXT_FLOAT,
                                          END("75ed jne next")};
+#define TWO_PRODUCTS "660f100407 next: movupd (%rdi,%rax),%xmm0", "660f59c2 mulpd %xmm2,%xmm0"
+#define NEXT_PAIR "4883c010 add $16,%rax"
+static const char *const lane_sum[] = {TWO_PRODUCTS,
+                                       "f20f58c8 addsd %xmm0,%xmm1",
+                                       "660f15c0 unpckhpd %xmm0,%xmm0",
+                                       "f20f58c8 addsd %xmm0,%xmm1",
+                                       NEXT_PAIR,
+                                       END("75e2 jne next")};
+static const char *const watched_lane_sum[] = {TWO_PRODUCTS,
+                                               "f20f58c8 addsd %xmm0,%xmm1",
+                                               "660f15c0 unpckhpd %xmm0,%xmm0",
+                                               "f20f58c8 addsd %xmm0,%xmm1",
+                                               "f20f5fd9 maxsd %xmm1,%xmm3",
+                                               NEXT_PAIR,
+                                               END("75de jne next")};
+static const char *const two_columns[] = {"660f580407 next: addpd (%rdi,%rax),%xmm0",
+                                          "480540100000 add $4160,%rax", END("75f0 jne next")};
 static const char *const scale[] = {
     "f30f100407 next: movss (%rdi,%rax),%xmm0", "f30f59c1 mulss %xmm1,%xmm0",
     "f30f110406 movss %xmm0,(%rsi,%rax)", NEXT_FLOAT, END("75e9 jne next")};
@@ -93,6 +110,20 @@ static const struct {
     {{sum, .cycles = {4}, .bytes = {8 * KIB}},
      "dependency-chain",
      "floating-point reduction",
+     .speedup = 6},
+    /* Three quarters of four lanes. */
+    {{lane_sum, .cycles = {0, 0, 4, 0, 4}, .bytes = {8 * KIB}},
+     "dependency-chain",
+     "floating-point reduction",
+     .speedup = 3},
+    {{watched_lane_sum, .cycles = {0, 0, 4, 0, 4}, .bytes = {8 * KIB}},
+     "dependency-chain",
+     .unsaid = "reduction"},
+    /* Two chains of 4 cycles, or 2 cycles of work: 4 in the mean, beside 3 for a quarter of a line.
+     */
+    {{two_columns, .cycles = {30}, .bytes = {512 * MIB}},
+     "memory-latency",
+     "Swap the loops",
      .speedup = 6},
     {{prefix_sum, .cycles = {4}, .bytes = {8 * KIB, 8 * KIB}},
      "dependency-chain",
@@ -177,6 +208,48 @@ START_TEST(huge_pages_are_advised_only_where_they_would_help)
     ck_assert_int_eq(strstr(row->advice, "huge pages") != NULL, walks[_i].advises_huge_pages);
 }
 
+static char *advice_for(const MadeUpLoop *loop, const DataAccess *accesses, uint32_t count)
+{
+    g_autoptr(Profile) profile = profile_of(loop);
+    made_up_names(profile, accesses, count);
+    g_autoptr(Table) table = tabulate(profile, BY_LOOP);
+    return g_strdup(((const Row *)table->rows->pdata[0])->advice);
+}
+
+START_TEST(a_list_of_huge_items_is_not_just_made_an_array)
+{
+    uint64_t bytes = _i ? 4096 : 56;
+    DataField fields[] = {{"next", "Item *", 0, 8}, {"text", "char[]", 8, bytes}};
+    DataType item = {"Item", 8 + bytes, fields, 2};
+    g_autofree char *advice =
+        advice_for(&(MadeUpLoop){chase, .cycles = {300}, .bytes = {512 * MIB}},
+                   &(DataAccess){.type = &item}, 1);
+    ck_assert_msg(strstr(advice, _i ? "Keep the fields that it uses" : "Keep the items"), "%s",
+                  advice);
+    ck_assert_int_eq(strstr(advice, "times faster") == NULL, _i);
+}
+
+START_TEST(fields_among_which_the_code_chooses_are_not_all_said_to_be_read)
+{
+    static const char *const descent[] = {"8b4718 next: mov 24(%rdi),%eax",
+                                          "488b7cc708 mov 8(%rdi,%rax,8),%rdi",
+                                          "4885ff test %rdi,%rdi",
+                                          "75f3 jne next",
+                                          "c3 ret",
+                                          NULL};
+    DataField fields[] = {{"up", "Node *", 0, 8},
+                          {"left", "Node *", 8, 8},
+                          {"right", "Node *", 16, 8},
+                          {"side", "int", 24, 4}};
+    DataType node = {"Node", 32, fields, 4};
+    DataAccess accesses[] = {{.type = &node, .within = 24},
+                             {.type = &node, .within = 8, .precision = PRECISION_TYPE}};
+    g_autofree char *advice =
+        advice_for(&(MadeUpLoop){descent, .cycles = {300, 4}, .bytes = {512 * MIB}}, accesses, 2);
+    ck_assert_msg(strstr(advice, "reads side, and some of up, left and right, of Node: at most 28"),
+                  "%s", advice);
+}
+
 /* The loop of 55% cannot be known to gain anything, and that of 45% would all but go. */
 START_TEST(findings_are_ranked_by_what_they_would_save)
 {
@@ -202,5 +275,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_cause_has_its_words_and_its_gain, 0, G_N_ELEMENTS(cases));
     tcase_add_loop_test(tests, huge_pages_are_advised_only_where_they_would_help, 0,
                         G_N_ELEMENTS(walks));
+    tcase_add_loop_test(tests, a_list_of_huge_items_is_not_just_made_an_array, 0, 2);
+    tcase_add_test(tests, fields_among_which_the_code_chooses_are_not_all_said_to_be_read);
     tcase_add_test(tests, findings_are_ranked_by_what_they_would_save);
 }
