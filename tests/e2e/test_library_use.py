@@ -104,6 +104,14 @@ class Running(TestCase):
     def test_the_faults_on_blocks_that_are_freed_again_are_the_allocator_s(self):
         advice = self.check(self.findings_of("large-blocks"), "allocation", "// gets a large block")
         self.assertIn("page faults", advice)
+        self.assertIn("instead of freeing them", advice)
+
+    @needs_root
+    def test_a_heap_that_only_grows_is_not_told_to_free_less(self):
+        saved = self.folder / "fills.db"
+        ipcprof("record", "--method", "timer", "-g", "-F", 5000, "-o", saved, "--",
+                build(SOURCE, "-fopenmp"), "fills", FOREVER)
+        self.assertIn("The heap grows", self.check(findings(saved), "allocation", "// adds an item"))
 
     def test_faults_on_pages_that_the_program_maps_are_not(self):
         self.check_none("maps", "allocation")

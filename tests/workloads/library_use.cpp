@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <list>
 #include <map>
 #include <mutex>
 #include <string>
@@ -46,6 +47,14 @@ APART static long gets_large_blocks()
         keep(block.data());
     }
     return turns;
+}
+
+APART static long fills_a_list()
+{
+    std::list<std::array<char, 4000>> items;
+    while (items.size() < 100000)
+        items.emplace_back(); // adds an item
+    _Exit(0);
 }
 
 APART static long maps_pages()
@@ -151,6 +160,7 @@ int main(int argc, char **argv)
     const std::map<std::string, std::pair<int, long (*)()>> modes = {
         {"allocates", {1, allocates}},
         {"large-blocks", {1, gets_large_blocks}},
+        {"fills", {1, fills_a_list}},
         {"maps", {1, maps_pages}},
         {"copies", {1, copies}},
         {"formats", {1, formats}},
