@@ -130,6 +130,8 @@ void page_add(Page *page, Item item);
 extern const Hint table_hints[];
 GArray *page_choose_rows(Page *page, RowIndex *index); /* sorted and filtered as the user asked */
 void page_add_rows(Page *page, RowIndex *index);
+/* In the usual order, one line stands for the rows that would show 0.0%, but for the cursor's. */
+void page_hide_slight_rows(Page *page);
 void table_view_build(Page *page);
 void table_view_draw(Screen *screen, Area area);
 

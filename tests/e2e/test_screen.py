@@ -116,6 +116,21 @@ class Tables(ScreenTest):
         terminal.press("a")
         terminal.wait(r"addsd")
 
+    def test_a_long_type_gives_way_to_its_field(self):
+        terminal = self.view("--by", "data", path=recorded("particles"), size=(40, 24))
+        terminal.wait(r"^ +[\d.]+% .* struct \w*(…|\.\.): mass$")
+
+    def test_rows_that_would_show_no_share_are_left_to_the_filter(self):
+        rows = harness.report(recorded("particles"), "--by", "line")["rows"]
+        slight = next(row for row in rows if row["share"] < 0.0005 and row["line"]
+                      and row["file"].endswith("particles.c"))
+        terminal = self.view("--by", "line", path=recorded("particles"), size=(100, 40))
+        terminal.type("G")
+        terminal.wait(r"^ \d+ more under 0\.05%")
+        self.assertNotRegex(terminal.text(), r"(?m)^ +0\.0% ")
+        terminal.type(f"/particles.c:{slight['line']}\n")
+        terminal.wait(rf"^ +0\.0% .*particles\.c:{slight['line']}\b")
+
     def test_counters_give_cpi_with_its_interval_and_ipc(self):
         terminal = self.view(path=counted(), size=(120, 24))
         terminal.wait(r"^ CPI 0\.74 ±")  # 2 / (1/5 + 1/0.4)

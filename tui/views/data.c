@@ -1,10 +1,12 @@
 /* Fields and variables by the time of their accesses, and one type's layout by cache line. */
+#include "reports/table/labels.h"
 #include "reports/table/layout.h"
 #include "tui/screen.h"
 
 #include <math.h>
 
 #define HEAT_CELLS 8
+#define LEAST_WIDTH_FOR_COUNTS 100
 
 static const Hint data_hints[] = {
     {ACTION_OPEN, "layout"},   {ACTION_ASSEMBLY, "asm"}, {ACTION_SORT_NEXT, "sort"},
@@ -113,8 +115,17 @@ static void build_data(Page *page)
 {
     RowIndex *index = catalog_rows(page->catalog, BY_DATA);
     page_add_rows(page, index);
+    page_hide_slight_rows(page);
     if (!index->table->rows->len)
         page->empty = "No load or store has samples, or the profile holds no code to find them in.";
+}
+
+/* A type with its field needs more room than a function's name. */
+static const MetricId *data_columns(const Page *page)
+{
+    static const MetricId few[] = {METRIC_SHARE, METRIC_MEMORY_BOUND, METRIC_LINE_USE,
+                                   METRIC_COUNT};
+    return page->query.width < LEAST_WIDTH_FOR_COUNTS ? few : label_columns(BY_DATA);
 }
 
 /* Data without fields has no layout, and opens its source like any row. */
@@ -138,5 +149,6 @@ const View data_view = {
     .hints = data_hints,
     .build = build_data,
     .draw = table_view_draw,
+    .columns = data_columns,
     .act = open_layout,
 };

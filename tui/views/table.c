@@ -5,6 +5,10 @@
 #include "tui/screen.h"
 
 #define NESTING_CELLS 2
+/* A smaller share is shown as 0.0%. */
+#define LEAST_SHARE 0.0005
+/* A type's name keeps this much beside the longest field. */
+#define LEAST_TYPE_CELLS 8
 
 const Hint table_hints[] = {
     {ACTION_OPEN, "source"},   {ACTION_ASSEMBLY, "asm"}, {ACTION_SORT_NEXT, "sort"},
@@ -63,14 +67,57 @@ static void fold_kernel_rows(Page *page, const Table *table)
     }
 }
 
+static bool has_usual_order(const Place *place)
+{
+    return place->sort == METRIC_SHARE && !place->reversed && !*place->search;
+}
+
+void page_hide_slight_rows(Page *page)
+{
+    const Place *place = &page->query.place;
+    if (!has_usual_order(place))
+        return;
+    guint kept = 0, count = page->items->len;
+    for (guint i = 0; i < count; i++) {
+        Item item = *page_item(page, i);
+        if (i == 0 || !(item.row->values[METRIC_SHARE] < LEAST_SHARE) ||
+            (place->anchored && item.key == place->key))
+            *page_item(page, kept++) = item;
+    }
+    if (kept == count)
+        return;
+    g_array_set_size(page->items, kept);
+    g_autofree char *text =
+        g_strdup_printf("%u more under %.2f%%, which a filter or another order shows", count - kept,
+                        100 * LEAST_SHARE);
+    page_add(page, (Item){.text = text, .inert = true});
+}
+
 void table_view_build(Page *page)
 {
     const Place *place = &page->query.place;
     bool folds = page->query.own_code && own_code_has_kind(page->by);
     RowIndex *index = (folds ? catalog_own_code : catalog_rows)(page->catalog, page->by);
     page_add_rows(page, index);
-    if (place->sort == METRIC_SHARE && !place->reversed && !*place->search)
+    if (has_usual_order(place))
         fold_kernel_rows(page, index->table);
+    /* An idle thread, module or moment is news, unlike code that hardly runs. */
+    if (page->by == BY_FUNCTION || page->by == BY_LINE || page->by == BY_INSTRUCTION)
+        page_hide_slight_rows(page);
+}
+
+/* The field tells the rows of one type apart, so it is the type that is cut short. */
+static void draw_name(Pen *pen, Style style, const char *name, bool has_field)
+{
+    const char *field = has_field ? g_strrstr(name, ": ") : NULL;
+    if (field && !pen->skip && text_cells(name) > pen_room(pen)) {
+        g_autofree char *type = g_strndup(name, field - name);
+        int room = MAX(pen_room(pen) - text_cells(field), LEAST_TYPE_CELLS);
+        Pen part = pen_take(pen, MIN(room, text_cells(type)));
+        pen_label(&part, style, type);
+        name = field;
+    }
+    pen_label(pen, style, name);
 }
 
 static void draw_row(Screen *screen, guint index, Pen *pen)
@@ -89,7 +136,7 @@ static void draw_row(Screen *screen, guint index, Pen *pen)
     }
     g_autofree char *name = label_name(item->row, page->by);
     g_autofree char *place = label_place(item->row, page->by);
-    pen_label(pen, item->row->sparse ? STYLE_FAINT : item->style, name);
+    draw_name(pen, item->row->sparse ? STYLE_FAINT : item->style, name, page->by == BY_DATA);
     pen_text(pen, STYLE_PLAIN, "  ");
     pen_label(pen, item->row->sparse ? STYLE_FAINT : STYLE_ACCENT, place);
 }
