@@ -92,6 +92,15 @@ static const struct {
     {&column, "find", "/usr/lib/llvm-14/bin/../include/c++/v1/__hash_table", "hash table"},
     {&column, "find_inner", "/rust/deps/hashbrown-0.15.2/src/raw/mod.rs", "hash table"},
     {&column, "_M_lower_bound", BITS "stl_tree.h", "ordered map"},
+    {&column, "std::map<int, int>::find(int const&)", BITS "stl_map.h", "use a hash table"},
+    {&column, "std::map<int, int>::lower_bound(int const&)", BITS "stl_map.h", "order you use"},
+    {&column, "std::set<int>::upper_bound(int const&) const", BITS "stl_set.h", "order you use"},
+    {&column, "std::_Rb_tree_const_iterator<int>::operator++()", BITS "stl_tree.h",
+     "order you use"},
+    {&column, "alloc::collections::btree::map::BTreeMap<K,V,A>::range",
+     RUST "alloc/src/collections/btree/map.rs", "order you use"},
+    {&busy, "std::vector<Job>::erase(iterator)", BITS "stl_vector.h", "use a deque"},
+    {&busy, "alloc::vec::Vec<T,A>::remove", RUST "alloc/src/vec/mod.rs", "use a deque"},
     {&locked, "lock", RUST "std/src/sys/sync/mutex/futex.rs", "Take the lock less often"},
     {&locked, "sync.(*Mutex).Lock", "/usr/lib/go-1.19/src/sync/mutex.go",
      "Take the lock less often"},
@@ -117,6 +126,8 @@ START_TEST(inlined_library_code_is_at_the_user_s_line)
     assert_says(row, "main.cpp:42", true);
     assert_says(row, ":780", false);
     assert_says(row, inlined[_i].phrase, true);
+    if (g_str_equal(inlined[_i].phrase, "order you use"))
+        assert_says(row, "hash", false);
     assert_says(row, "Swap", g_str_has_prefix(inlined[_i].phrase, "Swap"));
 
     g_autoptr(Listing) listing = listing_new(table->analysis, row->owner, LISTING_SOURCE);
@@ -200,6 +211,31 @@ START_TEST(a_library_s_function_names_the_line_that_calls_it_most)
                 .stack = stacks[i], .exact = true, .samples = 10, .weight = i ? 2000000 : 3000000});
     g_autoptr(Table) table = tabulate(profile, BY_FUNCTION);
     assert_says(first_row(table), "called most from main.cpp:42", true);
+}
+END_TEST
+
+static const struct {
+    const char *function, *file; /* that the user's lambda at line 7 is inlined into */
+    const char *phrase;
+} wrappers[] = {
+    {"std::thread::_State_impl<F>::_M_run()", BITS "std_thread.h", "from main.cpp:7"},
+    {"std::_Function_handler<void (), F>::_M_invoke()", BITS "std_function.h", "from main.cpp:7"},
+    {"std::__introsort_loop<int*>()", BITS "stl_algo.h", "from main.cpp:42"},
+};
+
+START_TEST(a_lambda_keeps_its_calls_unless_it_works_for_a_facility)
+{
+    g_autoptr(Profile) profile = foreign_profile(1);
+    SourceFrame wrapper = {wrappers[_i].function, wrappers[_i].file, 210, NULL};
+    SourceFrame lambda = {"operator()", USER_FILE, 7, profile_intern_frame(profile, &wrapper)};
+    SourceFrame lock = {"lock", BITS "std_mutex.h", 100, profile_intern_frame(profile, &lambda)};
+    uint32_t stack = profile_stack(profile, STACK_ROOT,
+                                   add_code(profile, "main", user_frame(profile, USER_LINE)));
+    stack = profile_stack(profile, stack, add_code(profile, wrapper.function, &lock));
+    profile_add_count(profile, 0,
+                      &(Count){.stack = stack, .exact = true, .samples = 10, .weight = 3000000});
+    g_autoptr(Table) table = tabulate(profile, BY_FUNCTION);
+    assert_says(first_row(table), wrappers[_i].phrase, true);
 }
 END_TEST
 
@@ -308,6 +344,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, inlined_library_code_is_at_the_user_s_line, 0,
                         G_N_ELEMENTS(inlined));
     tcase_add_loop_test(tests, advice_for_code_of_others_is_for_its_user, 0, G_N_ELEMENTS(foreign));
+    tcase_add_loop_test(tests, a_lambda_keeps_its_calls_unless_it_works_for_a_facility, 0,
+                        G_N_ELEMENTS(wrappers));
     tcase_add_test(tests, a_library_s_function_names_the_line_that_calls_it_most);
     tcase_add_loop_test(tests, a_stride_asks_for_other_loops_only_in_a_walk_down_columns, 0, 3);
     tcase_add_test(tests, unnamed_code_is_never_efficient_and_is_not_passed_over);
