@@ -24,7 +24,7 @@ typedef struct {
     CallName name;            /* whose callers and callees are shown */
     const DataType *type;     /* whose layout is shown */
     const DataField *field;   /* of that, to start at; or NULL */
-    uint64_t node;            /* the key of a flame graph's root, or 0 */
+    uint64_t node;            /* the key of a flame graph's root or of a wait's row, or 0 */
 } Subject;
 
 /* Where the user is in one view. */
@@ -105,7 +105,7 @@ struct View {
 };
 
 extern const View functions_view, lines_view, loops_view, instructions_view, threads_view,
-    modules_view, callers_view, calls_view, flame_view, timeline_view, data_view, source_view,
+    modules_view, callers_view, calls_view, flame_view, timeline_view, data_view, waits_view, wait_view, processes_view, source_view,
     assembly_view, output_view, notes_view, help_view;
 
 /* The views that have a tab, in order, ended by NULL. The last is only for a launched command. */
@@ -130,6 +130,8 @@ void page_add(Page *page, Item item);
 extern const Hint table_hints[];
 GArray *page_choose_rows(Page *page, RowIndex *index); /* sorted and filtered as the user asked */
 void page_add_rows(Page *page, RowIndex *index);
+/* In the usual order, one line stands for the rows that would show 0.0%, but for the cursor's. */
+void page_hide_slight_rows(Page *page);
 void table_view_build(Page *page);
 void table_view_draw(Screen *screen, Area area);
 
