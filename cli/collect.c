@@ -74,8 +74,9 @@ bool collection_check(const Options *options, GError **error)
         return fail_as(error, ERROR_USAGE, "-a goes with -p or a command, not with %s",
                        options->cgroup ? "--cgroup" : "-t");
     if (options->cgroup && options->no_children)
-        return fail_as(error, ERROR_USAGE, "--cgroup takes in every process of the group, so it "
-                                           "cannot go with --no-children");
+        return fail_as(error, ERROR_USAGE,
+                       "--cgroup takes in every process of the group, so it "
+                       "cannot go with --no-children");
     if (g_strcmp0(options->recording.save_path, "-") == 0)
         return fail_as(error, ERROR_USAGE, "a profile is saved to a file, not to standard output");
     return true;

@@ -60,14 +60,15 @@ const Lesson lessons[] = {
      "elements",
      {{"scalar", "the scalar loop"}, {"simd", "the SIMD loop"}},
      faster_at_lower_ips,
-     .moral = "The faster one has the lower IPS, because each of its instructions does eight elements."},
+     .moral =
+         "The faster one has the lower IPS, because each of its instructions does eight elements."},
     {"divide",
      "Additions against divisions",
      "elements",
      {{"add", "the adding loop"}, {"divide", "the dividing loop"}},
      slower_at_lower_ips,
      .moral = "Both run the same number of instructions per element: IPS counts a division and an "
-     "addition alike, and the divider does not."},
+              "addition alike, and the divider does not."},
     {"spin",
      "Work against a spin-wait",
      "additions",
@@ -79,14 +80,16 @@ const Lesson lessons[] = {
      "nodes",
      {{"chase-l1", "the list in L1"}, {"chase-dram", "the list in DRAM"}},
      slower_at_lower_ips,
-     .moral = "The code and the CPU are the same, so IPS measures where the data is, not the processor."},
+     .moral = "The code and the CPU are the same, so IPS measures where the data is, not the "
+              "processor."},
     {"accumulators",
      "One accumulator against eight",
      "additions",
      {{"sum-one", "the single sum"}, {"sum-eight", "the eightfold sum"}},
      faster_at_lower_cpi,
-     .moral = "With one sum each addition waits for the last: a high CPI can be latency, with no cache "
-     "miss in sight."},
+     .moral =
+         "With one sum each addition waits for the last: a high CPI can be latency, with no cache "
+         "miss in sight."},
     {"sleep",
      "Wall time against CPU time",
      "additions",
@@ -98,16 +101,18 @@ const Lesson lessons[] = {
      "additions",
      {{"sum-one", "the program alone"}, {"crowded", "the crowded program"}},
      held_back_at_like_cpi,
-     .moral = "Its CPI is the same, so its code is not to blame: it is ready to run, and waits for its CPU. "
-     "--by wait gives the reason cpu.",
+     .moral = "Its CPI is the same, so its code is not to blame: it is ready to run, and waits for "
+              "its CPU. "
+              "--by wait gives the reason cpu.",
      .by_wall_clock = true},
     {"matrix",
      "A dot product against a matrix product",
      "FLOPs",
      {{"dot", "the dot product"}, {"matrix", "the matrix product"}},
      faster_at_lower_cpi,
-     .moral = "The instructions are alike, but the dot product uses each byte once and waits for memory, "
-     "while the matrix product reuses its data and is bound by arithmetic."},
+     .moral = "The instructions are alike, but the dot product uses each byte once and waits for "
+              "memory, "
+              "while the matrix product reuses its data and is bound by arithmetic."},
     {"allocation",
      "A new record each time against one that is reused",
      "records",
@@ -143,7 +148,8 @@ const Lesson lessons[] = {
      "nodes",
      {{"small-pages", "the list on 4 KiB pages"}, {"huge-pages", "the list on huge pages"}},
      faster_at_lower_cpi,
-     .moral = "The caches hold both lists. The first one waits for the translation of its addresses."},
+     .moral =
+         "The caches hold both lists. The first one waits for the translation of its addresses."},
     {"forwarding",
      "Two halves joined in memory against in a register",
      "words",
@@ -161,7 +167,8 @@ const Lesson lessons[] = {
      "elements",
      {{"bare-rows", "the bare table"}, {"padded-rows", "the padded table"}},
      faster_at_lower_cpi,
-     .moral = "All of a column of the first table falls in one cache set, however large the cache is."},
+     .moral =
+         "All of a column of the first table falls in one cache set, however large the cache is."},
     {0},
 };
 

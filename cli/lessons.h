@@ -9,7 +9,7 @@ typedef struct {
     double work_per_cpu_second;
     double cpu_use;
     double ready_share; /* of its wall time */
-    Row figures; /* without its pointers */
+    Row figures;        /* without its pointers */
 } Outcome;
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
         const char *label;
     } sides[2];
     bool (*holds)(const Outcome *first, const Outcome *second);
-    const char *moral; /* told only if the figures bear it out */
+    const char *moral;  /* told only if the figures bear it out */
     bool by_wall_clock; /* its IPS is per second of wall time, as many monitors show it */
 } Lesson;
 

@@ -8,7 +8,8 @@
 static bool needs_lines(const Options *options)
 {
     if (options->format->needs_lines || options->fold || options->by == BY_LINE ||
-        options->by == BY_LOOP || options->by == BY_INSTRUCTION || options->by == BY_DATA || options->by == BY_WAIT)
+        options->by == BY_LOOP || options->by == BY_INSTRUCTION || options->by == BY_DATA ||
+        options->by == BY_WAIT)
         return true;
     return !options->format->for_people;
 }

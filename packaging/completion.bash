@@ -30,7 +30,7 @@ _ipcprof() {
         elif ((COMP_CWORD == 1)); then
             _ipcprof_offer -W "$commands"
         elif [[ ${command[*]} == demo ]]; then
-            _ipcprof_offer -W 'simd divide spin memory accumulators sleep matrix allocation copying lock false-sharing true-sharing tlb forwarding denormals conflict'
+            _ipcprof_offer -W 'simd divide spin memory accumulators sleep neighbour matrix allocation copying lock false-sharing true-sharing tlb forwarding denormals conflict'
         fi
         ;;
     esac

@@ -57,7 +57,7 @@ diff)
     _arguments $rows $format $symfs $source $output '--noise=[how much two runs differ]:percent:' \
         '--fail-above=[exit 3 if slower by this much]:percent:' $files
     ;;
-demo) _arguments '*:demo:(simd divide spin memory accumulators sleep matrix allocation copying lock false-sharing true-sharing tlb forwarding denormals conflict)' ;;
+demo) _arguments '*:demo:(simd divide spin memory accumulators sleep neighbour matrix allocation copying lock false-sharing true-sharing tlb forwarding denormals conflict)' ;;
 doctor) _arguments '--measure[measure the limits of this machine]' '--verify[check the figures on loops of known cost]' ;;
 *)
     _arguments $collect $rows $fold $format $output $source '--save=[also save the profile]:file:_files' \

@@ -167,7 +167,8 @@ static bool attach_processes(Recording *recording, GError **error)
     size_t stack_bytes =
         recording->options->stacks == STACKS_ALL ? WHOLE_WAIT_STACK_BYTES : USUAL_WAIT_STACK_BYTES;
     recording->scope = scope_new(recording->target, sampler_other_processes(recording->sampler),
-                                 watcher_new(stack_bytes, recording->placement), recording->profile, recording->ingest, error);
+                                 watcher_new(stack_bytes, recording->placement), recording->profile,
+                                 recording->ingest, error);
     return recording->scope != NULL;
 }
 
@@ -333,10 +334,8 @@ static const struct {
     unsigned pause_ms;
     void (*run)(void *context);
 } jobs[JOB_COUNT] = {
-    [JOB_NAMES] = {"names", 200, find_names},
-    [JOB_LINES] = {"lines", 500, find_lines},
-    [JOB_CLOCK] = {"clock", 100, calibrate},
-    [JOB_HINDRANCE] = {"hindrance", 500, note_hindrance},
+    [JOB_NAMES] = {"names", 200, find_names}, [JOB_LINES] = {"lines", 500, find_lines},
+    [JOB_CLOCK] = {"clock", 100, calibrate},  [JOB_HINDRANCE] = {"hindrance", 500, note_hindrance},
     [JOB_SAVE] = {"save", 1000, save},
 };
 

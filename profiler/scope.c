@@ -44,7 +44,8 @@ static void note_watching(const Scope *scope)
     PROFILE_LOCK(scope->profile);
     scope->profile->info.watched = scope->watcher != NULL;
     if (!scope->watcher)
-        profile_warn(scope->profile, "waiting is not recorded: this kernel lacks CONFIG_SCHED_INFO");
+        profile_warn(scope->profile,
+                     "waiting is not recorded: this kernel lacks CONFIG_SCHED_INFO");
 }
 
 Scope *scope_new(const Target *target, const GArray *others, Watcher *watcher, Profile *profile,

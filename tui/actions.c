@@ -138,7 +138,9 @@ static void change_time(Screen *screen, Action action, G_GNUC_UNUSED Input input
 {
     if (action == ACTION_RECENT) {
         screen->recent = !screen->recent;
-        zoom_to(screen, (Filter){.pid = screen->filter.pid, .tid = screen->filter.tid, .module = screen->filter.module});
+        zoom_to(screen, (Filter){.pid = screen->filter.pid,
+                                 .tid = screen->filter.tid,
+                                 .module = screen->filter.module});
     } else if (!screen->options->recording) {
         screen_say(screen, STYLE_NOTE, "That key is for a live recording; this profile is saved.");
     } else if (action == ACTION_ZERO) {

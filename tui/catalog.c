@@ -78,14 +78,6 @@ void row_index_free(RowIndex *index)
     g_free(index);
 }
 
-const Row *row_index_find(const RowIndex *index, uint64_t key)
-{
-    for (guint i = 0; i < index->table->rows->len; i++)
-        if (index->keys[i] == key)
-            return index->table->rows->pdata[i];
-    return NULL;
-}
-
 /* The name comes first, so that the words sort by it. Nobody can type what separates them. */
 static void describe_row(GString *words, const Row *row, RowKind by)
 {

@@ -33,9 +33,6 @@ typedef struct {
 RowIndex *row_index_new(Table *table);
 void row_index_free(RowIndex *index);
 
-/* NULL if no row has that key. */
-const Row *row_index_find(const RowIndex *index, uint64_t key);
-
 /* An array of KeyedRow. */
 GArray *row_index_choose(RowIndex *index, RowChoice choice);
 

@@ -51,7 +51,7 @@ static void draw_tabs(Screen *screen, Pen pen)
     screen->layout.tabs_y = pen.y;
     for (guint tab = 0; tab < screen->tab_count; tab++) {
         g_autofree char *label = tab_label(screen, tab, style);
-        pen_text(&pen, tab == screen->tab ? STYLE_SELECTED : STYLE_ACCENT, label);
+        pen_label(&pen, tab == screen->tab ? STYLE_SELECTED : STYLE_ACCENT, label);
         screen->layout.tab_ends[tab] = pen.x;
     }
 }
@@ -101,8 +101,9 @@ static const char *why_empty(Screen *screen)
         return "Working...";
     if (page->analysis->total.cost.samples == 0 && !page->query.place.view->is_text &&
         page->by != BY_WAIT)
-        return screen->options->recording ? "No samples yet. A sleeping program takes none; W shows where it waits."
-                                          : "No samples.";
+        return screen->options->recording
+                   ? "No samples yet. A sleeping program takes none; W shows where it waits."
+                   : "No samples.";
     if (page->empty)
         return page->empty;
     return *page->query.place.search ? "Nothing matches the filter; Esc drops it." : "No rows.";

@@ -157,7 +157,8 @@ static void draw_wall_time(Screen *screen, Pen pen)
     const Row *total = &screen->page->table->total;
     g_autofree char *split = label_wall_time(screen->page->table);
     double off_cpu = total->values[METRIC_WALL_WAITING] + fmax(total->values[METRIC_WALL_READY], 0);
-    draw_piece(&pen, off_cpu >= NOTABLE_OFF_CPU_SHARE ? STYLE_WARM : STYLE_PLAIN, split ? split : "");
+    draw_piece(&pen, off_cpu >= NOTABLE_OFF_CPU_SHARE ? STYLE_WARM : STYLE_PLAIN,
+               split ? split : "");
     if (off_cpu >= NOTABLE_OFF_CPU_SHARE)
         draw_piece(&pen, STYLE_FAINT, "(W: where)");
 }
@@ -205,8 +206,11 @@ static const struct {
     int least_height;
     bool (*applies)(const Screen *screen); /* NULL for always */
 } header_lines[] = {
-    {draw_title, 5, NULL},   {draw_facts, 14, NULL},
-    {draw_summary, 9, NULL}, {draw_wall_time, 17, has_wall_time}, {draw_kernel, 15, has_kernel_verdict},
+    {draw_title, 5, NULL},
+    {draw_facts, 14, NULL},
+    {draw_summary, 9, NULL},
+    {draw_wall_time, 17, has_wall_time},
+    {draw_kernel, 15, has_kernel_verdict},
     {draw_note, 16, NULL},
 };
 

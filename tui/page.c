@@ -5,8 +5,9 @@
 #define TEXT_CHUNK_BYTES 4096
 
 const View *const tab_views[] = {
-    &functions_view, &lines_view,    &loops_view, &threads_view, &modules_view, &callers_view,
-    &flame_view,     &timeline_view, &data_view, &waits_view, &processes_view, &output_view,  NULL,
+    &functions_view, &lines_view,  &loops_view,    &threads_view, &modules_view,
+    &callers_view,   &flame_view,  &timeline_view, &data_view,    &waits_view,
+    &processes_view, &output_view, NULL,
 };
 
 static uint64_t run_length_ns(Profile *profile)
@@ -31,8 +32,8 @@ static const Analysis *analyse(const Query *query)
 bool query_same_scope(const Query *a, const Query *b)
 {
     return a->filter.from_ns == b->filter.from_ns && a->filter.to_ns == b->filter.to_ns &&
-           a->filter.pid == b->filter.pid && a->filter.tid == b->filter.tid && a->filter.module == b->filter.module &&
-           a->recent == b->recent && a->zeroed == b->zeroed;
+           a->filter.pid == b->filter.pid && a->filter.tid == b->filter.tid &&
+           a->filter.module == b->filter.module && a->recent == b->recent && a->zeroed == b->zeroed;
 }
 
 Page *page_new(const Query *query, Catalog *catalog)

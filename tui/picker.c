@@ -98,7 +98,8 @@ static bool type(Picker *picker, gunichar key)
 {
     GString *search = picker->search;
     if (key == INPUT_BACKSPACE && search->len)
-        g_string_truncate(search, (gsize)(g_utf8_prev_char(search->str + search->len) - search->str));
+        g_string_truncate(search,
+                          (gsize)(g_utf8_prev_char(search->str + search->len) - search->str));
     else if (key < INPUT_UP && g_unichar_isprint(key))
         g_string_append_unichar(search, key);
     else
@@ -109,14 +110,16 @@ static bool type(Picker *picker, gunichar key)
 
 static void handle(Picker *picker, Input input)
 {
-    static const int steps[ACTION_COUNT] = {[ACTION_UP] = -1,      [ACTION_DOWN] = 1,
-                                            [ACTION_PAGE_UP] = -1, [ACTION_PAGE_DOWN] = 1};
-    Action action = picker->typing && type(picker, input.key) ? ACTION_NONE : action_for_key(input.key);
+    static const int steps[ACTION_COUNT] = {
+        [ACTION_UP] = -1, [ACTION_DOWN] = 1, [ACTION_PAGE_UP] = -1, [ACTION_PAGE_DOWN] = 1};
+    Action action =
+        picker->typing && type(picker, input.key) ? ACTION_NONE : action_for_key(input.key);
     bool by_page = action == ACTION_PAGE_UP || action == ACTION_PAGE_DOWN;
     if (input.key == INPUT_CLICK && input.y >= picker->list.top) {
         move_to(picker, (gint64)picker->top + input.y - picker->list.top);
     } else if (steps[action]) {
-        move_to(picker, picker->cursor + (gint64)steps[action] * (by_page ? picker->list.height : 1));
+        move_to(picker,
+                picker->cursor + (gint64)steps[action] * (by_page ? picker->list.height : 1));
     } else if (action == ACTION_FIRST || action == ACTION_LAST) {
         move_to(picker, action == ACTION_FIRST ? 0 : G_MAXINT);
     } else if (action == ACTION_SEARCH || action == ACTION_BACK) {

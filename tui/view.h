@@ -24,7 +24,9 @@ typedef struct {
     CallName name;            /* whose callers and callees are shown */
     const DataType *type;     /* whose layout is shown */
     const DataField *field;   /* of that, to start at; or NULL */
-    uint64_t node;            /* the key of a flame graph's root or of a wait's row, or 0 */
+    uint64_t node;            /* the key of a flame graph's root, or 0 */
+    uint32_t stack; /* with `function`, these find a wait, whose line may not be known yet */
+    WaitReason reason;
 } Subject;
 
 /* Where the user is in one view. */
@@ -105,8 +107,8 @@ struct View {
 };
 
 extern const View functions_view, lines_view, loops_view, instructions_view, threads_view,
-    modules_view, callers_view, calls_view, flame_view, timeline_view, data_view, waits_view, wait_view, processes_view, source_view,
-    assembly_view, output_view, notes_view, help_view;
+    modules_view, callers_view, calls_view, flame_view, timeline_view, data_view, waits_view,
+    wait_view, processes_view, source_view, assembly_view, output_view, notes_view, help_view;
 
 /* The views that have a tab, in order, ended by NULL. The last is only for a launched command. */
 extern const View *const tab_views[];

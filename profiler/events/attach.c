@@ -190,8 +190,10 @@ static bool open_others(Attach *attach, const GArray *listed, GError **error)
         attach->probes->may_overlap = true;
     }
     if (attach->target->cgroup && attach->refused && !attach->others->len)
-        return fail(error, "cannot attach to the cgroup %s: this user may sample none of its "
-                           "processes\nrun as root", attach->target->cgroup);
+        return fail(error,
+                    "cannot attach to the cgroup %s: this user may sample none of its "
+                    "processes\nrun as root",
+                    attach->target->cgroup);
     return true;
 }
 
@@ -218,7 +220,8 @@ static bool open_on_cpus(Attach *attach, const ProbeSubject *subject, GError **e
         return false;
     int cause = probes_open(attach->probes, subject);
     if (cause)
-        return cause == EMFILE ? refuse_files(attach->files, error) : refuse_everything(cause, error);
+        return cause == EMFILE ? refuse_files(attach->files, error)
+                               : refuse_everything(cause, error);
     g_array_unref(attach->others);
     attach->others = list_others(attach);
     if (!target_is_open_ended(target)) {
@@ -314,8 +317,9 @@ bool attach_wants(Attach *attach, const Record *record)
     if (record->kind == RECORD_FORK && seeks_newcomers(attach))
         g_hash_table_add(attach->seen, GINT_TO_POINTER(record->tid));
     /* 0 is the idle thread, or a process outside our namespace. */
-    return attach->only ? lineage_has(attach->only, record->pid)
-                        : !attach->own || (record->pid > 0 && !lineage_has(attach->own, record->pid));
+    return attach->only
+               ? lineage_has(attach->only, record->pid)
+               : !attach->own || (record->pid > 0 && !lineage_has(attach->own, record->pid));
 }
 
 bool attach_add_newcomers(Attach *attach)

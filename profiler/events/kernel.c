@@ -36,8 +36,11 @@ static void *real_map(const Kernel *kernel G_GNUC_UNUSED, int fd, size_t size)
     return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
-const Kernel real_kernel = {
-    .open = real_open, .control = real_control, .read = real_read, .map = real_map, .open_in_cgroup = real_open_in_cgroup};
+const Kernel real_kernel = {.open = real_open,
+                            .control = real_control,
+                            .read = real_read,
+                            .map = real_map,
+                            .open_in_cgroup = real_open_in_cgroup};
 
 bool kernel_read_event(const Kernel *kernel, int fd, Reading *reading)
 {

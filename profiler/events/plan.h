@@ -67,7 +67,7 @@ typedef struct {
     const Kernel *kernel;
     SamplerOptions options;
     bool user_only;
-    bool whole_cpus; /* see plan_cover_whole_cpus() */
+    bool whole_cpus;                 /* see plan_cover_whole_cpus() */
     bool counts_loss, has_build_ids; /* what this kernel can do */
     GArray *cpus;                    /* int: all that are online */
     CorePlan cores[PROFILE_MAX_CORE_TYPES];

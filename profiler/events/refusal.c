@@ -96,7 +96,7 @@ bool refuse_files(uint64_t needed, GError **error)
     return fail(error,
                 "cannot sample: the target's threads need %" PRIu64 " open files, and the hard "
                 "limit (ulimit -Hn) is %" PRIu64 "\n"
-                "raise it with: sudo prlimit --nofile=%" PRIu64 " --pid $$",
+                "run as root, or raise it with: sudo prlimit --nofile=%" PRIu64 " --pid $$",
                 needed + SPARE_FILES, (uint64_t)limit.rlim_max, enough);
 }
 

@@ -78,7 +78,8 @@ Sampler *sampler_open(const Target *target, const SamplerOptions *options, Profi
         profile_warn(profile,
                      "%u of the target's %s may not be sampled by this user, and are left out; "
                      "root can sample them",
-                     attach_refusals(sampler->attach), target->cgroup ? "processes" : "descendants");
+                     attach_refusals(sampler->attach),
+                     target->cgroup ? "processes" : "descendants");
     return g_steal_pointer(&sampler);
 }
 

@@ -196,7 +196,8 @@ static double update_clock(const Totals *totals, double all_ns, Profile *profile
     double ghz = plan->whole_cpus ? 0 : cycles / all_ns;
     /* Both kinds of sample leave out the kernel, and miss the same share of short threads. */
     uint64_t period = plan->cores[0].channels[CHANNEL_CLOCK].attr.sample_period;
-    if ((plan->user_only || plan->whole_cpus) && totals->counts.clock_ns >= ENOUGH_CLOCK_SAMPLES * period)
+    if ((plan->user_only || plan->whole_cpus) &&
+        totals->counts.clock_ns >= ENOUGH_CLOCK_SAMPLES * period)
         ghz = MAX(ghz, sampled_cycles / totals->counts.clock_ns);
     profile_set_clock(profile, ghz, 0);
     return plan->whole_cpus ? all_ns : cycles / ghz;

@@ -12,8 +12,8 @@ static void add_time(Profile *profile, const Look *look, WallTime time)
     if (from_ns > look->times.from_ns)
         time.ns = (uint64_t)((double)time.ns * (double)(look->times.to_ns - from_ns) /
                              (double)(look->times.to_ns - look->times.from_ns));
-    profile_add_wall_time(profile, from_ns - profile->origin_ns, look->times.to_ns - profile->origin_ns,
-                          &time);
+    profile_add_wall_time(profile, from_ns - profile->origin_ns,
+                          look->times.to_ns - profile->origin_ns, &time);
 }
 
 static uint32_t holder_stack(Profile *profile, const Look *look, const Whereabouts *holder)
@@ -34,21 +34,25 @@ void waits_add_look(Profile *profile, const Look *look, uint32_t thread, Whereab
     add_time(profile, look, (WallTime){thread, .kind = WALL_READY, .ns = look->times.ready_ns});
     bool stays = look->found == FOUND_STILL_WAITING;
     if (!stays)
-        add_time(profile, look, (WallTime){thread, .kind = WALL_WAITING, .ns = look->times.waiting_ns});
+        add_time(profile, look,
+                 (WallTime){thread, .kind = WALL_WAITING, .ns = look->times.waiting_ns});
     if (look->found != FOUND_RUNNABLE)
         add_time(profile, look,
-                 (WallTime){thread, where->wait, holder_stack(profile, look, holder),
-                            stays ? WALL_WAITING_AT : WALL_GLIMPSE, where->reason,
-                            stays ? look->times.waiting_ns : look->times.to_ns - look->times.from_ns, 1});
+                 (WallTime){
+                     thread, where->wait, holder_stack(profile, look, holder),
+                     stays ? WALL_WAITING_AT : WALL_GLIMPSE, where->reason,
+                     stays ? look->times.waiting_ns : look->times.to_ns - look->times.from_ns, 1});
 }
 
-/* It is taken to have gone on as before, unless it had been asleep and samples show that it woke. */
+/* It is taken to have gone on as before, unless it had been asleep and samples show that it woke.
+ */
 bool waits_guess_end(const Whereabouts *where, uint64_t end_ns, Look *look)
 {
     const LookTimes *last = &where->last_look;
     double all_ns = (double)(last->running_ns + last->ready_ns + last->waiting_ns);
     bool was_asleep = (double)last->waiting_ns == all_ns;
-    if (all_ns <= 0 || end_ns <= last->to_ns || (was_asleep && where->samples > MOST_ENDING_SAMPLES))
+    if (all_ns <= 0 || end_ns <= last->to_ns ||
+        (was_asleep && where->samples > MOST_ENDING_SAMPLES))
         return false;
     double factor = (double)(end_ns - last->to_ns) / all_ns;
     look->times = (LookTimes){last->to_ns, end_ns, (uint64_t)(factor * (double)last->running_ns),
@@ -73,6 +77,6 @@ void waits_add_off_cpu(Profile *profile, const Record *record, const Count *coun
     uint64_t end_ns = record->time - profile->origin_ns;
     WallTime time = {count->thread, profile_stack(profile, count->stack, count->site),
                      .kind = WALL_WAITING_AT, .ns = count->weight, .looks = 1};
-    profile_add_wall_time(profile, record->sample.summed ? 0 : end_ns - MIN(end_ns, time.ns), end_ns,
-                          &time);
+    profile_add_wall_time(profile, record->sample.summed ? 0 : end_ns - MIN(end_ns, time.ns),
+                          end_ns, &time);
 }

@@ -13,5 +13,6 @@ void waits_add_look(Profile *profile, const Look *look, uint32_t thread, Whereab
 bool waits_guess_end(const Whereabouts *where, uint64_t end_ns, Look *look);
 
 /* In these two, `count` is what the record has been turned into. */
-void waits_note_sample(Whereabouts *where, const Record *record, const Count *count, bool has_stack);
+void waits_note_sample(Whereabouts *where, const Record *record, const Count *count,
+                       bool has_stack);
 void waits_add_off_cpu(Profile *profile, const Record *record, const Count *count);

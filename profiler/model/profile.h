@@ -57,9 +57,9 @@ typedef struct {
     bool user_only;   /* kernel code was not sampled */
     bool kernel_only; /* user code was not */
     bool has_stacks;
-    bool watched; /* its wall times are the scheduler's sums, and not perf's samples of waits */
-    bool complete;     /* collection ended in an orderly way */
-    bool partial;      /* not a whole run of the program: attached, zeroed, or stopped early */
+    bool watched;  /* its wall times are the scheduler's sums, and not perf's samples of waits */
+    bool complete; /* collection ended in an orderly way */
+    bool partial;  /* not a whole run of the program: attached, zeroed, or stopped early */
     bool rough_counts; /* hardware events may have missed time, or be charged to other code */
     uint64_t wall_ns;
     uint64_t cpu_ns; /* of the target */
@@ -135,7 +135,7 @@ typedef struct {
 } Count;
 
 typedef struct {
-    GHashTable *counts; /* a set of Count, distinct in all but their last three fields */
+    GHashTable *counts;     /* a set of Count, distinct in all but their last three fields */
     GHashTable *wall_times; /* the same of WallTime, and its last two */
     uint64_t revision, wall_revision; /* each changes whenever its set does */
 } Bucket;

@@ -33,7 +33,8 @@ LookTimes account_advance(Account *account, const ThreadReading *now)
 {
     Account before = *account;
     const ThreadTimes *first = &account->first.times;
-    account->running_ns = MAX(account->running_ns, excess(now->times.running_ns, first->running_ns));
+    account->running_ns =
+        MAX(account->running_ns, excess(now->times.running_ns, first->running_ns));
     uint64_t new_ready_ns = excess(excess(now->times.ready_ns, first->ready_ns), account->ready_ns);
     account->ready_ns += MIN(new_ready_ns, unexplained_ns(account, now));
 
@@ -43,5 +44,6 @@ LookTimes account_advance(Account *account, const ThreadReading *now)
     account->last = *now;
 
     return (LookTimes){before.last.time_ns, now->time_ns, account->running_ns - before.running_ns,
-                       account->ready_ns - before.ready_ns, account->waiting_ns - before.waiting_ns};
+                       account->ready_ns - before.ready_ns,
+                       account->waiting_ns - before.waiting_ns};
 }

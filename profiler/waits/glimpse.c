@@ -42,13 +42,13 @@ static bool polls_nothing(const char *name, const BlockedCall *call)
 static WaitReason reason_of_call(const GlimpseRequest *request, const char *name,
                                  const BlockedCall *call)
 {
-    static const char *const transfers[] = {"read",     "readv",  "pread*", "write",
-                                            "writev",   "pwrite*", "sendfile*", "splice",
+    static const char *const transfers[] = {"read",     "readv",           "pread*",    "write",
+                                            "writev",   "pwrite*",         "sendfile*", "splice",
                                             "vmsplice", "copy_file_range", NULL};
     static const char *const file_calls[] = {
-        "open*",   "creat",  "close",     "*stat",      "*statat",   "statx",     "getdents*",
-        "rename*", "*link*", "*truncate", "fallocate", "readahead", "mkdir*",    "rmdir",
-        "*access*", "fadvise*", NULL};
+        "open*",     "creat",   "close",    "*stat",     "*statat",   "statx",
+        "getdents*", "rename*", "*link*",   "*truncate", "fallocate", "readahead",
+        "mkdir*",    "rmdir",   "*access*", "fadvise*",  NULL};
     if (matches_any(name, transfers))
         return reason_of_file(thread_file_type(request->pid, request->tid, call->arguments[0]));
     if (request->state == 'D' && matches_any(name, file_calls))
@@ -99,9 +99,10 @@ Glimpse glimpse_take(const GlimpseRequest *request)
     BlockedCall call;
     Glimpse glimpse = find_call(request, &call);
     Look *look = glimpse.look;
-    g_autofree char *name = call.sp && call.number >= 0
-                                ? seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)call.number)
-                                : NULL;
+    g_autofree char *name =
+        call.sp && call.number >= 0
+            ? seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)call.number)
+            : NULL;
     look->reason = name ? reason_of_call(request, name, &call) : WAIT_OTHER;
     if (look->reason == WAIT_OTHER && look->found == FOUND_WAITING)
         look->reason = reason_in_kernel(request);

@@ -6,7 +6,7 @@
 
 typedef struct {
     pid_t pid, tid;
-    char state;     /* from its status */
+    char state; /* from its status */
     size_t stack_bytes;
     bool refused; /* as an earlier glimpse was. The kernel may log each refusal */
 } GlimpseRequest;

@@ -27,9 +27,9 @@
 
 typedef struct {
     pid_t pid, tid, inner_tid;
-    Account account;  /* its times are 0 until the first look, unless its birth was seen */
-    bool placed;      /* the last look found it waiting */
-    bool refused;     /* these two are as in Glimpse */
+    Account account; /* its times are 0 until the first look, unless its birth was seen */
+    bool placed;     /* the last look found it waiting */
+    bool refused;    /* these two are as in Glimpse */
     uint64_t mutex;
     uint64_t woke_ns; /* when it was last seen to wait for a part of the time */
 } Watched;
@@ -59,7 +59,8 @@ static bool is_lively(const Watched *thread)
     return thread->woke_ns && time_now_ns() < thread->woke_ns + LIVELY_MEMORY_NS;
 }
 
-/* The status takes longest to read. Of a thread that has long been asleep, the times tell enough. */
+/* The status takes longest to read. Of a thread that has long been asleep, the times tell enough.
+ */
 static bool read_if_dormant(const Watched *thread, ThreadReading *reading)
 {
     *reading = thread->account.last;
@@ -154,7 +155,8 @@ static bool look_at(Watcher *watcher, Watched *thread)
     look->times = account_advance(&thread->account, &now);
     thread->placed = look->found != FOUND_RUNNABLE;
     double ns = (double)(look->times.to_ns - look->times.from_ns);
-    if (look->found != FOUND_STILL_WAITING && (double)look->times.waiting_ns > LIVELY_WAITING_SHARE * ns)
+    if (look->found != FOUND_STILL_WAITING &&
+        (double)look->times.waiting_ns > LIVELY_WAITING_SHARE * ns)
         thread->woke_ns = now.time_ns;
     if (thread->placed && thread->mutex && !watcher->sought_holder)
         seek_holder(watcher, thread, look);
@@ -217,8 +219,9 @@ static double pace(const Watcher *watcher, uint64_t age_ns)
 static guint64 pause_us(const Watcher *watcher, uint64_t age_ns)
 {
     const Rota *lively = &watcher->lively;
-    double mean_us = lively->threads.length ? -lively->credit_ns / (lively->share * pace(watcher, age_ns)) / 1000
-                                            : MIN((double)age_ns / 1000, STEADY_PASS_US);
+    double mean_us = lively->threads.length
+                         ? -lively->credit_ns / (lively->share * pace(watcher, age_ns)) / 1000
+                         : MIN((double)age_ns / 1000, STEADY_PASS_US);
     return (guint64)(MAX(mean_us, LIVELY_PASS_US) * g_random_double_range(0.5, 1.5));
 }
 
@@ -278,8 +281,7 @@ void watcher_free(Watcher *watcher)
 
 void watcher_add_thread(Watcher *watcher, pid_t pid, pid_t tid, uint64_t born_ns)
 {
-    Watched thread = {pid, tid,
-                      .account = account_new((ThreadReading){born_ns, .runnable = true}),
+    Watched thread = {pid, tid, .account = account_new((ThreadReading){born_ns, .runnable = true}),
                       .woke_ns = born_ns};
     g_async_queue_push(watcher->arrivals, g_memdup2(&thread, sizeof thread));
 }
@@ -297,7 +299,7 @@ Look *watcher_take(Watcher *watcher, uint64_t until_ns)
         watcher->next = g_async_queue_try_pop(watcher->looks);
     const Look *look = watcher->next;
     /* The holder's samples come first. */
-    uint64_t due_ns = !look ? 0
+    uint64_t due_ns = !look          ? 0
                       : look->holder ? look->held_since_ns + HOLDER_PATIENCE_US * UINT64_C(1000)
                                      : look->times.to_ns;
     return look && due_ns <= until_ns ? g_steal_pointer(&watcher->next) : NULL;

@@ -27,7 +27,8 @@ typedef struct {
 /* One thread's time off the CPU, for one reason and with one stack. */
 typedef struct {
     uint32_t thread, stack;
-    /* With WAIT_CPU, where it was when its CPU was taken, if known. `stack` then has its callers. */
+    /* With WAIT_CPU, where it was when its CPU was taken, if known. `stack` then has its callers.
+     */
     const struct InstructionCost *instruction;
     WaitReason reason;
     CodePlace place;        /* the innermost outside the system's libraries */

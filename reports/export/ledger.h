@@ -16,15 +16,15 @@ typedef struct {
 
 typedef struct {
     /* Samples, then each event scaled for multiplexing, then what replay estimates. */
-    GArray *columns;    /* LedgerColumn */
-    uint32_t leader;    /* the column that shares are shares of */
-    GPtrArray *entries; /* LedgerEntry */
+    GArray *columns;            /* LedgerColumn */
+    uint32_t leader;            /* the column that shares are shares of */
+    GPtrArray *entries;         /* LedgerEntry */
     struct ReasonCode *reasons; /* private */
 } Ledger;
 
 /*
- * For a table by wait, the columns are samples, wall time, and the part of that off the CPU. A wait's
- * instruction then stands for its reason, and is called by the code that waits.
+ * For a table by wait, the columns are samples, wall time, and the part of that off the CPU. A
+ * wait's instruction then stands for its reason, and is called by the code that waits.
  */
 Ledger *ledger_new(const Table *table);
 void ledger_free(Ledger *ledger);

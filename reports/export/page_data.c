@@ -109,7 +109,8 @@ static void set_loop(json_t *object, const char *key, const FunctionCost *owner,
 
 static bool is_listed(const Row *row, RowKind by)
 {
-    return by == BY_TIME || row->cost.samples > 0 || row->values[METRIC_TOTAL_SHARE] > 0 || row->values[METRIC_WAIT_SECONDS] > 0;
+    return by == BY_TIME || row->cost.samples > 0 || row->values[METRIC_TOTAL_SHARE] > 0 ||
+           row->values[METRIC_WAIT_SECONDS] > 0;
 }
 
 /* The index of the type's layout, and that of the field's entry in it or -1. */

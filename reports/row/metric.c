@@ -5,7 +5,9 @@
 
 const Metric metrics[METRIC_COUNT] = {
     [METRIC_SAMPLES] = {"samples", "samples", UNIT_COUNT, "Cycle or timer samples."},
-    [METRIC_SHARE] = {"share", "share", UNIT_FRACTION, "The row's own share of all cycles; by wait, of the wall time that is not idle."},
+    [METRIC_SHARE] =
+        {"share", "share", UNIT_FRACTION,
+         "The row's own share of all cycles; by wait, of the wall time that is not idle."},
     [METRIC_TOTAL_SHARE] = {"total_share", "total", UNIT_FRACTION,
                             "Its share together with everything that it calls."},
     [METRIC_CPU_SECONDS] = {"cpu_seconds", "CPU s", UNIT_RATIO, "CPU time, in seconds."},

@@ -63,7 +63,7 @@ typedef struct {
     const InstructionCost *hottest; /* of the row's instructions, the one with most cycles */
     const char *callee; /* see own_code.h: what it calls, if most of its time goes there */
     uint32_t folded;    /* how many rows of the kernel it stands for: see kernel_rows.h */
-    const Wait *wait; /* by wait: one of those that it sums */
+    const Wait *wait;   /* by wait: one of those that it sums */
     const char *wait_reason;
     LockHolder holder;
 

@@ -17,13 +17,13 @@ void row_set_wall(Row *row, const Analysis *analysis, const WallSplit *split, bo
     if (isnan(analysis->seconds_per_cycle) && !analysis->wall.knows_ready)
         return;
 
-    double left_out =
-        with_idle || all - split->idle < LEAST_WORKING_SHARE * all ? 0 : split->idle;
+    double left_out = with_idle || all - split->idle < LEAST_WORKING_SHARE * all ? 0 : split->idle;
     bool infers_kernel = analysis->info.user_only;
     all -= left_out;
     row_set(row, METRIC_WALL_USER, split->user / all, false);
     row_set(row, METRIC_WALL_KERNEL,
-            infers_kernel && !analysis->wall.knows_ready ? NAN : split->kernel / all, infers_kernel);
+            infers_kernel && !analysis->wall.knows_ready ? NAN : split->kernel / all,
+            infers_kernel);
     row_set(row, METRIC_WALL_READY, ready / all, false);
     row_set(row, METRIC_WALL_WAITING, fmax(split->waiting - left_out, 0) / all, false);
 }

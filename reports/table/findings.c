@@ -18,13 +18,22 @@ static void finding_clear(gpointer data)
     g_free(finding->advice);
 }
 
+/* The user's function, where a library's or another of theirs has inlined it. */
+static char *function_at(const Row *row, const SourceFrame *line)
+{
+    Row holder = {.function =
+                      line && line->caller && line->function ? line->function : row->function};
+    return label_name(&holder, BY_FUNCTION);
+}
+
 static bool add_finding(GArray *findings, const Row *row, RowKind by)
 {
     if (!row->advice || !(row->values[METRIC_SHARE] >= LEAST_SHARE))
         return false;
-    g_autofree char *function = label_name(row, BY_FUNCTION);
     const SourceFrame *line = origin_user_frame(row->owner->image, row->hottest->frame);
     bool names_loop = by == BY_LOOP && origin_of(row->hottest) == ORIGIN_USER;
+    g_autofree char *function =
+        function_at(row, names_loop ? origin_user_frame(row->owner->image, row->frame) : NULL);
     g_autofree char *loop = names_loop ? label_name(row, by) : NULL;
     Finding finding = {
         .verdict = row->verdict ? row->verdict : FINDING_NO_VERDICT,
@@ -89,9 +98,7 @@ static bool add_use(GArray *findings, const Use *use)
     g_autoptr(Row) row = own_code_row_new(use);
     if (!row->advice)
         return false;
-    Row caller = {.function =
-                      row->frame && row->frame->caller ? row->frame->function : row->function};
-    g_autofree char *function = label_name(&caller, BY_FUNCTION);
+    g_autofree char *function = function_at(row, row->frame);
     g_autofree char *line = row->file ? label_name(row, BY_LINE) : NULL;
     Finding finding = {
         .verdict = row->verdict ? row->verdict : FINDING_NO_VERDICT,

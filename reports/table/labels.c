@@ -186,9 +186,10 @@ char *label_place(const Row *row, RowKind by)
 char *label_no_rows(const Table *table)
 {
     if (table->by == BY_WAIT)
-        return g_strdup(table->analysis->wall.known      ? "No thread has waited."
-                        : table->analysis->filter.module ? "Waits belong to no one module."
-                                                         : "This profile has no record of waiting.");
+        return g_strdup(table->analysis->wall.known ? "No thread has waited."
+                        : table->analysis->filter.module
+                            ? "Waits belong to no one module."
+                            : "This profile has no record of waiting.");
     const GPtrArray *functions = table->analysis->functions;
     double unread = 0;
     for (guint i = 0; table->by == BY_LOOP && i < functions->len; i++) {
@@ -286,7 +287,8 @@ char *label_wall_time(const Table *table)
     double idle_threads = total->values[METRIC_IDLE_SECONDS] * (double)NS_PER_SECOND /
                           (double)MAX(analysis->to_ns - analysis->from_ns, 1);
     if (idle_threads >= 0.5)
-        g_string_append_printf(text, " (%.0f thread%s idle)", idle_threads, idle_threads < 1.5 ? "" : "s");
+        g_string_append_printf(text, " (%.0f thread%s idle)", idle_threads,
+                               idle_threads < 1.5 ? "" : "s");
     return g_strchomp(g_string_free(text, FALSE));
 }
 
@@ -432,23 +434,21 @@ const MetricId *label_columns(RowKind by)
         METRIC_SHARE,   METRIC_CYCLES_PER_EXECUTION, METRIC_EXECUTIONS,   METRIC_MEMORY_BOUND,
         METRIC_SAMPLES, METRIC_RECORDED_RUNS,        METRIC_MISPREDICTED, METRIC_LOAD_LATENCY,
         METRIC_COUNT};
-    static const MetricId timed[] = {METRIC_SHARE, METRIC_CPU_USE, METRIC_CPI,
-                                     METRIC_WALL_WAITING, METRIC_WALL_READY,
-                                     METRIC_MEMORY_BOUND, METRIC_USER_SHARE, METRIC_BACKEND_BOUND,
-                                     METRIC_FRONTEND_BOUND, METRIC_WALL_USER, METRIC_WALL_KERNEL, METRIC_IPC, METRIC_CACHE_MPKI,
-                                     METRIC_SAMPLES, METRIC_THREADS, METRIC_COUNT};
-    static const MetricId wait[] = {METRIC_SHARE, METRIC_WAIT_SECONDS, METRIC_THREADS, METRIC_SAMPLES,
-                                    METRIC_COUNT};
+    static const MetricId timed[] = {
+        METRIC_SHARE,          METRIC_CPU_USE,      METRIC_CPI,         METRIC_WALL_WAITING,
+        METRIC_WALL_READY,     METRIC_MEMORY_BOUND, METRIC_USER_SHARE,  METRIC_BACKEND_BOUND,
+        METRIC_FRONTEND_BOUND, METRIC_WALL_USER,    METRIC_WALL_KERNEL, METRIC_IPC,
+        METRIC_CACHE_MPKI,     METRIC_SAMPLES,      METRIC_THREADS,     METRIC_COUNT};
+    static const MetricId wait[] = {METRIC_SHARE, METRIC_WAIT_SECONDS, METRIC_THREADS,
+                                    METRIC_SAMPLES, METRIC_COUNT};
     static const MetricId data[] = {METRIC_SHARE,           METRIC_MEMORY_BOUND,
                                     METRIC_LINE_USE,        METRIC_CYCLES_PER_EXECUTION,
                                     METRIC_EXECUTIONS,      METRIC_SAMPLES,
                                     METRIC_LOAD_LATENCY,    METRIC_DRAM_LOADS,
                                     METRIC_CONTENDED_LOADS, METRIC_COUNT};
-    static const MetricId *const columns[BY_COUNT] = {[BY_LOOP] = loop,
-                                                      [BY_INSTRUCTION] = instruction,
-                                                      [BY_THREAD] = timed,
-                                                      [BY_TIME] = timed,
-                                                      [BY_DATA] = data, [BY_PROCESS] = timed, [BY_WAIT] = wait};
+    static const MetricId *const columns[BY_COUNT] = {
+        [BY_LOOP] = loop, [BY_INSTRUCTION] = instruction, [BY_THREAD] = timed, [BY_TIME] = timed,
+        [BY_DATA] = data, [BY_PROCESS] = timed,           [BY_WAIT] = wait};
     return columns[by] ? columns[by] : common;
 }
 

@@ -293,7 +293,8 @@ const char *row_kind_name(RowKind by)
 RowKind row_kind_from_name(const char *name)
 {
     for (RowKind by = 0; by < BY_COUNT; by++) {
-        g_autofree char *plural = g_strconcat(row_kinds[by].name, by == BY_PROCESS ? "es" : "s", NULL);
+        g_autofree char *plural =
+            g_strconcat(row_kinds[by].name, by == BY_PROCESS ? "es" : "s", NULL);
         if (!g_ascii_strcasecmp(name, row_kinds[by].name) || !g_ascii_strcasecmp(name, plural))
             return by;
     }

@@ -8,6 +8,7 @@
 #define LEAST_HOLDER_SHARE 0.2
 #define LEAST_HOLDER_LOOKS 3
 #define THIN_LOOKS 30
+#define LEAST_SHARE_OF_RUN 0.05
 
 static const char *const remedies[WAIT_REASON_COUNT] = {
     [WAIT_LOCK] = "It waits until another thread releases a lock or gives a signal. Under a lock, "
@@ -18,7 +19,8 @@ static const char *const remedies[WAIT_REASON_COUNT] = {
                      "several under way at once.",
     [WAIT_PIPE] = "It waits for the program at the other end of a pipe, which is the slower one.",
     [WAIT_CHILD] = "It waits for another process or thread to end, whose own rows say why.",
-    [WAIT_SLEEP] = "It sleeps of its own accord. If it does so to poll, wait for the event instead.",
+    [WAIT_SLEEP] =
+        "It sleeps of its own accord. If it does so to poll, wait for the event instead.",
     [WAIT_POLL] = "It waits for any of several events, as a server does that has time to spare.",
     [WAIT_CPU] = "It could run, but has no CPU: other threads have them, or a quota holds it back. "
                  "Its code is not to blame.",
@@ -92,7 +94,8 @@ static const Wait *find_holder(const GPtrArray *waits)
         if (wait->holder.image)
             ballot_add(&functions, code_of(&wait->holder), wait, wait->looks);
     }
-    if (functions.top_votes < fmax(fmax(LEAST_HOLDER_SHARE * sought, found / 2), LEAST_HOLDER_LOOKS))
+    if (functions.top_votes <
+        fmax(fmax(LEAST_HOLDER_SHARE * sought, found / 2), LEAST_HOLDER_LOOKS))
         return NULL;
     for (guint i = 0; i < waits->len; i++) {
         const Wait *wait = waits->pdata[i];
@@ -117,7 +120,8 @@ static char *advise(const Row *row)
     const char *remedy = remedies[row->wait->reason];
     if (!row->holder.module)
         return g_strdup(remedy);
-    Row holder = {row->holder.module, row->holder.function, row->holder.file, .line = row->holder.line};
+    Row holder = {row->holder.module, row->holder.function, row->holder.file,
+                  .line = row->holder.line};
     g_autofree char *function = label_name(&holder, BY_FUNCTION);
     g_autofree char *line = label_place(&holder, BY_FUNCTION);
     return g_strdup_printf("The thread that holds this lock is mostly in %s, %s. Move that work "
@@ -138,8 +142,9 @@ static void set_names(Row *row, const Wait *wait, const Wait *holder)
     if (!holder)
         return;
     const SourceFrame *frame = holder->holder.frame;
-    row->holder = (LockHolder){holder->holder.image->path, function_at(&holder->holder),
-                               frame ? frame->file : NULL, frame ? frame->line : 0, holder->holder_stack};
+    row->holder =
+        (LockHolder){holder->holder.image->path, function_at(&holder->holder),
+                     frame ? frame->file : NULL, frame ? frame->line : 0, holder->holder_stack};
 }
 
 static Row *wait_row_new(const Analysis *analysis, const GPtrArray *waits)
@@ -214,4 +219,14 @@ const char **wait_reasons_by_thread(const Analysis *analysis)
         }
     }
     return reasons;
+}
+
+bool wait_makes_row_matter(const Table *table, const Row *row)
+{
+    const Analysis *analysis = table->analysis;
+    bool idle_counts = table->by == BY_WAIT || table->total.cost.samples == 0;
+    double seconds =
+        row->values[METRIC_WAIT_SECONDS] - (idle_counts ? 0 : row->values[METRIC_IDLE_SECONDS]);
+    return seconds * (double)NS_PER_SECOND >=
+           LEAST_SHARE_OF_RUN * (double)(analysis->to_ns - analysis->from_ns);
 }

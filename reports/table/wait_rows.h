@@ -11,3 +11,6 @@ bool wait_row_holds(const Row *row, const Wait *wait);
 
 /* The reason for which each thread waits longest, or NULL; indexed like the analysis's threads. */
 const char **wait_reasons_by_thread(const Analysis *analysis);
+
+/* Whether a row is worth showing for its time off the CPU, however small its share. */
+bool wait_makes_row_matter(const Table *table, const Row *row);

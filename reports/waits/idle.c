@@ -32,8 +32,8 @@ static Busiest find_busiest(const Wall *wall, guint thread_count)
 
 static bool is_quiet(const WallSplit *split, Busiest busiest)
 {
-    return wanted_seconds(split) < fmin(QUIET_SHARE * wall_split_seconds(split),
-                                        QUIET_SHARE_OF_BUSIEST * busiest.seconds);
+    return wanted_seconds(split) <
+           fmin(QUIET_SHARE * wall_split_seconds(split), QUIET_SHARE_OF_BUSIEST * busiest.seconds);
 }
 
 static gpointer place_key(const Wait *wait)

@@ -26,15 +26,31 @@ typedef enum {
     RANK_USER,
 } Rank;
 
+/* In a static program only its name tells the C library's code. */
+static bool is_linked_wrapper(const CallSite *call)
+{
+    static const char *const names[] = {
+        "read",       "write",         "readv",   "writev",       "pread64",   "pwrite64",
+        "open64",     "open",          "fsync",   "fdatasync",    "flock",     "recv",
+        "recvfrom",   "recvmsg",       "send",    "sendto",       "sendmsg",   "accept",
+        "accept4",    "connect",       "poll",    "ppoll",        "select",    "pselect",
+        "epoll_wait", "epoll_pwait",   "sleep",   "usleep",       "nanosleep", "clock_nanosleep",
+        "pause",      "wait",          "waitpid", "wait4",        "waitid",    "system",
+        "sem_wait",   "sem_timedwait", "sigwait", "sigtimedwait", "syscall",   "fread",
+        "fgets",      "getdelim",      "fwrite",  "fflush",       NULL};
+    return !call->frame && call->function && g_strv_contains(names, call->function->name);
+}
+
 static Rank rank_of(const CallSite *call)
 {
     Origin origin = origin_of_code(call->image, call->function, call->frame);
     if (origin == ORIGIN_KERNEL || call->image->kind == IMAGE_UNKNOWN ||
         (call->function && g_str_equal(call->function->name, "_start")))
         return RANK_NONE;
-    if (origin_is_runtime(call->image))
+    if (origin_is_runtime(call->image) || is_linked_wrapper(call))
         return call->function ? RANK_RUNTIME : RANK_UNNAMED_RUNTIME;
-    return origin == ORIGIN_USER || (origin == ORIGIN_JIT && call->function) ? RANK_USER : RANK_INSTALLED;
+    return origin == ORIGIN_USER || (origin == ORIGIN_JIT && call->function) ? RANK_USER
+                                                                             : RANK_INSTALLED;
 }
 
 /* The innermost call of the highest rank, or NULL. `callee` gets the function that it calls. */
@@ -81,7 +97,8 @@ static Need need_of_name(const char *name)
 }
 
 /* Judges by the libraries' functions alone, since the user's may be called anything. */
-static Need read_names(const Analysis *analysis, const CallSite *own, bool guesses_reason, Wait *wait)
+static Need read_names(const Analysis *analysis, const CallSite *own, bool guesses_reason,
+                       Wait *wait)
 {
     Need need = NEED_PLAIN;
     for (const CallSite *call = call_at(analysis, wait->stack); call && rank_of(call) < RANK_USER;
@@ -127,7 +144,8 @@ typedef struct {
 static gpointer instruction_key(const Analysis *analysis, const Wait *wait)
 {
     const CallSite *call = call_at(analysis, wait->stack);
-    return call ? GSIZE_TO_POINTER(hash_mix(hash_mix((uintptr_t)call->image, call->offset), wait->reason))
+    return call ? GSIZE_TO_POINTER(
+                      hash_mix(hash_mix((uintptr_t)call->image, call->offset), wait->reason))
                 : NULL;
 }
 
@@ -149,7 +167,8 @@ static GHashTable *find_lenders(const Analysis *analysis, const Wait *waits, gui
             g_hash_table_insert(all, instruction_key(analysis, &waits[i]), lenders);
         }
         lenders->seconds += waits[i].seconds;
-        lenders->longest = waits[i].seconds > waits[lenders->longest].seconds ? i : lenders->longest;
+        lenders->longest =
+            waits[i].seconds > waits[lenders->longest].seconds ? i : lenders->longest;
     }
     for (guint i = 0; i < count; i++) {
         Lenders *lenders = g_hash_table_lookup(all, instruction_key(analysis, &waits[i]));

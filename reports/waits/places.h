@@ -11,8 +11,8 @@ typedef enum {
 } Need;
 
 /*
- * Sets the places, the callee and, where the stack knows better, the reason. `guesses_reason` is for
- * perf's recordings, which hold none.
+ * Sets the places, the callee and, where the stack knows better, the reason. `guesses_reason` is
+ * for perf's recordings, which hold none.
  */
 Need wait_describe(const Analysis *analysis, bool guesses_reason, Wait *wait);
 
@@ -20,7 +20,7 @@ Need wait_describe(const Analysis *analysis, bool guesses_reason, Wait *wait);
 CodePlace place_of_trace(const Analysis *analysis, const Trace *trace);
 
 /*
- * A short wait often ends before its stack is copied. Such a Wait takes the stack, the place and the
- * need of the others at its instruction, if those have nearly always one place.
+ * A short wait often ends before its stack is copied. Such a Wait takes the stack, the place and
+ * the need of the others at its instruction, if those have nearly always one place.
  */
 void waits_lend_stacks(const Analysis *analysis, GArray *waits, Need *needs);

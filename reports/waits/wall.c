@@ -6,7 +6,8 @@
 
 /* Less of a thread's time in the queue is not worth a row for each place. */
 #define LEAST_PLACED_READY_SHARE 0.02
-/* A thread that waits for longer than this part of that may be in the queue as it has just woken. */
+/* A thread that waits for longer than this part of that may be in the queue as it has just woken.
+ */
 #define MOST_WAITING_PER_READY 0.5
 
 /* The seconds of each WallKind. */
@@ -95,8 +96,11 @@ static void add_placed_waits(Finder *finder)
         gpointer index;
         if (!g_hash_table_lookup_extended(known, time, NULL, &index)) {
             index = GUINT_TO_POINTER(finder->wall.waits->len);
-            Wait wait = {time->thread, time->stack, .reason = time->reason,
-                         .holder_sought = time->holder != STACK_ROOT, .holder_stack = time->holder,
+            Wait wait = {time->thread,
+                         time->stack,
+                         .reason = time->reason,
+                         .holder_sought = time->holder != STACK_ROOT,
+                         .holder_stack = time->holder,
                          .sampled = time->kind == WALL_GLIMPSE};
             g_array_append_val(finder->wall.waits, wait);
             g_hash_table_insert(known, (gpointer)time, index);
@@ -148,7 +152,8 @@ static void add_idle_times(Finder *finder)
     }
 }
 
-/* A thread loses its CPU where it computes, but one that has just woken still stands in its wait. */
+/* A thread loses its CPU where it computes, but one that has just woken still stands in its wait.
+ */
 static bool is_preempted(const Finder *finder, uint32_t thread)
 {
     const WallSplit *split = &finder->wall.by_thread[thread];
@@ -166,10 +171,14 @@ static void add_ready_waits(Finder *finder)
         if (trace->cycles <= 0 || !is_preempted(finder, trace->thread))
             continue;
         double part = trace->cycles / analysis->by_thread[trace->thread].cost.cycles;
-        Wait wait = {trace->thread, trace->stack, trace->instruction, WAIT_CPU,
+        Wait wait = {trace->thread,
+                     trace->stack,
+                     trace->instruction,
+                     WAIT_CPU,
                      place_of_trace(analysis, trace),
                      .seconds = part * wall->by_thread[trace->thread].ready,
-                     .looks = trace->samples, .sampled = true};
+                     .looks = trace->samples,
+                     .sampled = true};
         g_array_append_val(wall->waits, wait);
     }
     for (uint32_t thread = 0; thread < analysis->threads->len; thread++) {

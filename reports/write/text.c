@@ -5,6 +5,7 @@
 #include "reports/table/kernel_rows.h"
 #include "reports/table/labels.h"
 #include "reports/table/wait_findings.h"
+#include "reports/table/wait_rows.h"
 #include "reports/write/layouts.h"
 
 #include <math.h>
@@ -13,7 +14,6 @@
 #define MARGIN_WIDTH 6 /* of the interval after a CPI */
 #define MOST_COLUMNS 7 /* more would push the names off a page */
 #define LONGEST_COMMAND 120
-#define LEAST_WAITING_SHARE 0.01 /* of the run, for a row that has no share to show */
 #define LEAST_SHARE 0.0005 /* less is printed as 0.0% */
 
 void text_write_paragraph(FILE *out, const char *lead, const char *text)
@@ -270,13 +270,8 @@ static void write_legend(FILE *out, const Table *table, const GPtrArray *rows,
 
 static bool is_visible(const Table *table, const Row *row)
 {
-    const double *total = table->total.values;
-    bool counts_idle = table->by == BY_WAIT || total[METRIC_SAMPLES] == 0;
-    double seconds = row->values[METRIC_WAIT_SECONDS] - (counts_idle ? 0 : row->values[METRIC_IDLE_SECONDS]);
-    if (seconds >= LEAST_WAITING_SHARE * (double)(table->analysis->to_ns - table->analysis->from_ns) / (double)NS_PER_SECOND)
-        return true;
     MetricId share = table->sorted_by == METRIC_TOTAL_SHARE ? METRIC_TOTAL_SHARE : METRIC_SHARE;
-    return row->values[share] >= LEAST_SHARE;
+    return row->values[share] >= LEAST_SHARE || wait_makes_row_matter(table, row);
 }
 
 /*

@@ -96,8 +96,9 @@ int64_t way_in_frame_bytes(Module *module, uint64_t offset)
     if (!module_find_function(module, offset, &symbol))
         return WAY_IN_UNKNOWN;
     g_free(symbol.name);
-    g_autoptr(GBytes) bytes =
-        symbol.size <= MOST_CODE_BYTES ? module_read_code(module, symbol.offset, symbol.size) : NULL;
+    g_autoptr(GBytes) bytes = symbol.size <= MOST_CODE_BYTES
+                                  ? module_read_code(module, symbol.offset, symbol.size)
+                                  : NULL;
     Cursor code = cursor_over_bytes(bytes);
     g_autoptr(Flow) flow = bytes ? flow_new(ARCH_X86_64, code.at, code.left, 0) : NULL;
     uint32_t index = flow ? flow_find(flow, offset - symbol.offset) : FLOW_NONE;

@@ -113,6 +113,20 @@ class OffCpu(Written):
         self.assertEqual(totals(table)[1], ("offcpu-time", 2, 750 * MS))
         self.assertIsNone(report(self.write([waits], sums))["wall_seconds"])
 
+    def test_the_waits_have_the_users_line_and_a_reason(self):
+        program = Program("waiting.c", "-static")
+        waits = Event("offcpu-time", 10, id=2, type=w.SOFTWARE, fields=w.CALLCHAIN)
+        data = program.mapped(waits)
+        data += b"".join(self.CLOCK.sample((9000 + 4 * i) * MS, A, MS) for i in range(250))
+        for callee, caller, ms in ("clock_nanosleep", "in_sleep", 500), ("poll", "in_poll", 250):
+            chain = w.CONTEXT_USER, program.address[callee] + 8, program.address[caller] + 12
+            data += waits.sample(self.LAST + ms, chain[1], ms * MS, rest=words(3, *chain))
+        table = report("--by", "wait", self.write([self.CLOCK, waits], data))
+        self.assertEqual([(found["function"], found["wait_reason"], found["wait_seconds"])
+                          for found in table["rows"]],
+                         [("in_sleep", "sleep", 0.5), ("in_poll", "poll", 0.25)])
+        self.assertEqual((table["total"]["wall_waiting"], table["total"]["wall_ready"]), (0.75, None))
+
     def test_the_raw_data_says_who_waited_and_for_how_long(self):
         waits = Event("offcpu-time", 10, id=2, type=w.SOFTWARE, fields=w.RAW)
         data = waits.mmap(1, A, "/none/a") + waits.fork(2, 100, parent=100, tid=101)

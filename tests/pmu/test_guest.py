@@ -40,6 +40,28 @@ JOBS = {
         ipcprof report --format json perf.data""",
     "stacks": as_nobody("ipcprof -g --format folded -- known_stacks"),
     "some-stacks": as_nobody("ipcprof --format folded -- known_stacks"),
+    "all": f"""
+        known_split {ROUNDS} &
+        {PROMPTLY} ipcprof record --no-source -a -o all.db -- sh -c 'known_split {ROUNDS}; true'
+        wait
+        ipcprof report --format json --by process all.db
+        ipcprof report --format json all.db""",
+    "all-refused": as_nobody("ipcprof -a -d 1"),
+    "all-timer": f"""
+        hold_events all ipcprof --format json --by process -a -d 0.5 &
+        known_split {ROUNDS} >/dev/null
+        wait""",
+    "cgroup": f"""
+        mount -t cgroup2 none /sys/fs/cgroup
+        mkdir /sys/fs/cgroup/service
+        known_split {ROUNDS} &
+        (until grep -qsx collect /proc/[0-9]*/task/*/comm; do usleep 50000; done
+         sh -c 'echo $$ >/sys/fs/cgroup/service/cgroup.procs; exec known_split {ROUNDS}'
+         rmdir /sys/fs/cgroup/service) &
+        {PROMPTLY} ipcprof record --no-source --cgroup service -o cgroup.db
+        wait
+        ipcprof report --format json --by process cgroup.db
+        ipcprof report --format json cgroup.db""",
     "doctor": as_nobody("ipcprof doctor"),
     "verify": f"{PROMPTLY} " + as_nobody("ipcprof doctor --verify"),
     "paranoid": "sysctl -qw kernel.perf_event_paranoid=3\n" + as_nobody("ipcprof -- true"),
@@ -170,6 +192,35 @@ class Guest(unittest.TestCase):
         (report,) = self.reports("perf")
         self.check_functions(report)
         self.check_instructions(report, ROUNDS, 0.02)
+
+    def splitters(self, report):
+        return [row for row in report["rows"] if row["process"] == "known_split"]
+
+    def test_all_processes_are_sampled_but_ipcprof(self):
+        processes, functions = self.reports("all")
+        self.assertEqual(len(self.splitters(processes)), 2)
+        for row in self.splitters(processes):
+            self.assertGreater(row["share"], 0.25)
+            self.assertGreater(row["wall_ready"], 0.25, "they share the one CPU")
+        self.assertNotIn("ipcprof", [row["process"] for row in processes["rows"]])
+        self.assertAlmostEqual(find(functions["rows"], function="heavy")["cpi"], CPI, delta=0.15 * CPI)
+        self.assertAlmostEqual(functions["ghz"], guest.GHZ, delta=0.15)
+        self.assertLess(functions["cpu_seconds"], functions["wall_seconds"])
+
+    def test_all_processes_need_root(self):
+        self.assertEqual(results["all-refused"].returncode, 1)
+        self.assertIn("needs root or CAP_PERFMON", results["all-refused"].stderr)
+
+    def test_all_processes_without_counters_get_the_timer(self):
+        (report,) = self.reports("all-timer")
+        self.assertEqual((report["method"], report["pauses"]), ("timer", None))
+        self.assertIn("-a pauses no process", report["method_reason"])
+        self.assertEqual(report["rows"][0]["process"], "known_split")
+
+    def test_a_cgroup_has_what_joins_it_and_nothing_else(self):
+        processes, functions = self.reports("cgroup")
+        self.assertEqual(len(self.splitters(processes)), 1)
+        self.check_instructions(functions, ROUNDS, 0.15)
 
     def test_doctor_finds_the_counters(self):
         self.assertRegex(self.output("doctor"), r"Counters +yes: Neoverse N1")

@@ -361,10 +361,11 @@ static const char *x86_pmu(const FakeCpu *cpu)
     return "cpu";
 }
 
-FakeKernel *fake_machine(const FakeCpu *cpu, double own_slots)
+static FakeKernel *machine_new(const FakeCpu *cpu, double own_slots, int cpus)
 {
     set_machine(cpu, cpu, own_slots);
     FakeKernel *fake = fake_kernel_new(rate);
+    fake_kernel_write(fake, "sys/devices/system/cpu/online", "0-%d\n", cpus - 1);
     fake_kernel_write(fake, "sys/devices/system/cpu/smt/active", "%d\n", own_slots < 1);
     if (cpu->vendor)
         describe_x86(fake, cpu->vendor, cpu->group, cpu->model);
@@ -373,11 +374,21 @@ FakeKernel *fake_machine(const FakeCpu *cpu, double own_slots)
     fake_kernel_add_pmu(fake, &(FakePmu){
                                   .name = cpu->vendor ? x86_pmu(cpu) : ARM_PMU,
                                   .type = cpu->vendor ? PERF_TYPE_RAW : SECOND_PMU_TYPE,
-                                  .last_cpu = 1,
+                                  .last_cpu = cpus - 1,
                                   .counters = cpu->counters,
                                   .max_precise = g_strcmp0(cpu->vendor, INTEL) == 0 ? 3 : 0,
                               });
     return fake;
+}
+
+FakeKernel *fake_machine(const FakeCpu *cpu, double own_slots)
+{
+    return machine_new(cpu, own_slots, 2);
+}
+
+FakeKernel *fake_wide_machine(const FakeCpu *cpu, int cpus)
+{
+    return machine_new(cpu, 1, cpus);
 }
 
 FakeKernel *fake_hybrid_machine(unsigned model, const FakeCpu *big, const FakeCpu *small)

@@ -49,6 +49,9 @@ const FakeEventModel *fake_cpu_event(const FakeCpu *cpu, uint64_t config);
  */
 FakeKernel *fake_machine(const FakeCpu *cpu, double own_slots);
 
+/* Only its first two CPUs can run anything. */
+FakeKernel *fake_wide_machine(const FakeCpu *cpu, int cpus);
+
 /* CPU 0 is a `big` core and CPU 1 a `small` one, of an Intel model. */
 FakeKernel *fake_hybrid_machine(unsigned model, const FakeCpu *big, const FakeCpu *small);
 

@@ -43,6 +43,7 @@ struct FakeKernel {
     FakeFault fault;
     unsigned held[2]; /* counters, by CPU */
     int refusal_on_caller, refusal_on_target;
+    bool privileged;
     GPtrArray *events; /* FakeEvent, in the order of opening */
     GHashTable *by_fd;
     uint64_t ticks, start_ns;
@@ -82,6 +83,8 @@ static int check_event(const FakeKernel *fake, const FakeEvent *event)
         return fake->refusal_on_caller;
     if (attr->inherit && fake->refusal_on_target)
         return fake->refusal_on_target;
+    if (event->tid == -1 && !fake->privileged)
+        return EACCES;
     if (attr->type == PERF_TYPE_SOFTWARE)
         return 0;
     if (!pmu || (event->cpu >= 0 && (event->cpu < pmu->first_cpu || event->cpu > pmu->last_cpu)))
@@ -217,14 +220,14 @@ static void write_record(const FakeEvent *owner, const uint64_t *words, size_t c
 }
 
 /* The fields are in the order that perf_event_open(2) gives. */
-static void write_sample(const FakeKernel *fake, const FakeEvent *event, uintptr_t address)
+static void write_sample(const FakeKernel *fake, const FakeEvent *event, const FakeRun *run)
 {
     const struct {
         uint64_t flag, value;
     } fields[] = {
         {PERF_SAMPLE_IDENTIFIER, event->id},
-        {PERF_SAMPLE_IP, address},
-        {PERF_SAMPLE_TID, (uint64_t)event->tid << 32 | getpid()},
+        {PERF_SAMPLE_IP, run->address},
+        {PERF_SAMPLE_TID, (uint64_t)(run->tid ?: getpid()) << 32 | (run->pid ?: getpid())},
         {PERF_SAMPLE_TIME, fake->start_ns + fake->ticks * TICK_NS},
         {PERF_SAMPLE_CPU, event->cpu},
         {PERF_SAMPLE_PERIOD, event->attr.sample_period},
@@ -258,8 +261,9 @@ static void schedule(const FakeKernel *fake, int cpu, pid_t tid)
     for (guint i = 0; i < fake->events->len; i++) {
         FakeEvent *event = fake->events->pdata[i];
         const FakeEvent *leader = event->leader ? event->leader : event;
-        bool ready = event->output && event->cpu == cpu && event->tid == tid &&
-                     !leader->attr.disabled && !is_starved(fake, leader);
+        bool ready = event->output && event->cpu == cpu &&
+                     (event->tid == tid || event->tid == -1) && !leader->attr.disabled &&
+                     !is_starved(fake, leader);
         event->running = ready && (!event->pmu || leader->attr.pinned);
         taken += event->running && event->pmu;
         if (ready && !event->running)
@@ -279,7 +283,7 @@ static void advance(const FakeKernel *fake, FakeEvent *event, const FakeRun *run
     event->value += happened;
     for (event->since_sample += happened; period > 0 && event->since_sample >= period;) {
         if (!is_mute(fake, event))
-            write_sample(fake, event, run->address);
+            write_sample(fake, event, run);
         event->since_sample -= period;
     }
 }
@@ -334,6 +338,11 @@ void fake_kernel_add_thread(FakeKernel *fake, pid_t tid)
 {
     g_autofree char *thread = g_strdup_printf("proc/%d/task/%d/comm", getpid(), tid);
     fake_kernel_write(fake, thread, "target\n");
+}
+
+void fake_kernel_allow_whole_cpus(FakeKernel *fake)
+{
+    fake->privileged = true;
 }
 
 void fake_kernel_refuse(FakeKernel *fake, int on_caller, int on_target)

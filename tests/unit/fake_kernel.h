@@ -37,6 +37,7 @@ typedef struct {
     int cpu;
     unsigned ms;
     pid_t tid; /* 0 for the main thread */
+    pid_t pid; /* 0 for this process */
 } FakeRun;
 
 #define FAKE_GHZ 3
@@ -59,6 +60,9 @@ void fake_kernel_hold_counters(FakeKernel *fake, int cpu, unsigned counters);
 
 /* Gives the process one more thread, before events are opened. */
 void fake_kernel_add_thread(FakeKernel *fake, pid_t tid);
+
+/* Lets events count whatever a CPU runs, as root's may. */
+void fake_kernel_allow_whole_cpus(FakeKernel *fake);
 
 /* Makes every open fail with an errno: of events on the caller, and of those on a target. */
 void fake_kernel_refuse(FakeKernel *fake, int on_caller, int on_target);

@@ -29,6 +29,8 @@ static void describe_info(GPtrArray *lines, const ProfileInfo *info)
         info->windows_tried, info->replayed_ns, info->replay_cpu_ns);
     SAY(lines, "pauses %lu %lu %lu", info->pauses, info->pauses_over_1ms, info->pause_overruns);
     SAY(lines, "modes %d %lu %lu", info->kernel_only, info->clock_ns, info->clock_user_ns);
+    if (info->watched || info->hindrance.periods || info->hindrance.wanted_ticks)
+        SAY(lines, "waits %d %x", info->watched, digest(&info->hindrance, sizeof info->hindrance));
     SAY(lines, "measures %a %a %a %x", info->ghz, info->sample_cost_ns, info->pause_share,
         digest(&info->machine, sizeof info->machine));
 }
@@ -129,6 +131,9 @@ static void describe_measurements(GPtrArray *lines, const Profile *profile)
         SAY(lines, "count %u %u %u %u %u %d %lu %lu %u %u %lu", i.bucket, i.count->thread,
             i.count->stack, i.count->site, i.count->event, i.count->exact, i.count->samples,
             i.count->weight, i.count->entry, i.count->entry_cause, i.count->stack_ns);
+    for (WallTimeIter i = profile_wall_times(profile); wall_time_next(&i);)
+        SAY(lines, "wall time %u %u %u %u %u %u %lu %lu", i.bucket, i.time->thread, i.time->stack,
+            i.time->holder, i.time->kind, i.time->reason, i.time->ns, i.time->looks);
     for (guint i = 0; i < profile->windows->len; i++)
         describe_window(lines, i, profile->windows->pdata[i]);
     for (guint i = 0; i < profile->warm_blocks->len; i++)

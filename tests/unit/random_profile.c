@@ -64,6 +64,8 @@ static void set_info(Profile *profile, GRand *random)
     info->clock_ns = number(random, 40);
     info->clock_user_ns = number(random, 40);
     info->has_stacks = g_rand_boolean(random);
+    info->watched = info->pid % 4 > 0;
+    info->hindrance = (Hindrance){0.5, info->lost, info->lost / 2, info->pauses, info->pauses / 3};
     info->complete = below(random, 8) == 0;
     info->partial = g_rand_boolean(random);
     info->rough_counts = g_rand_boolean(random);
@@ -138,6 +140,18 @@ static void add_count(Profile *profile, GRand *random, uint64_t time_ns)
     profile_add_count(profile, time_ns, &count);
 }
 
+static void add_wall_time(Profile *profile, GRand *random, uint64_t from_ns, uint64_t to_ns)
+{
+    WallTime time = {.thread = below(random, profile->threads->len)};
+    time.stack = below(random, profile->stacks->len);
+    time.holder = below(random, 2) * below(random, profile->stacks->len);
+    time.kind = (uint8_t)below(random, WALL_KIND_COUNT);
+    time.reason = (uint8_t)below(random, WAIT_REASON_COUNT);
+    time.ns = number(random, 32);
+    time.looks = below(random, 3);
+    profile_add_wall_time(profile, from_ns, to_ns, &time);
+}
+
 static void add_window(Profile *profile, GRand *random)
 {
     Window *window = window_new();
@@ -204,6 +218,8 @@ void random_profile_step(Profile *profile, GRand *random)
 
     for (uint32_t i = 1 + number(random, 12); i > 0; i--)
         add_count(profile, random, from_ns + (uint64_t)(g_rand_double(random) * length_ns));
+    for (uint32_t i = below(random, 12); i > 0; i--)
+        add_wall_time(profile, random, from_ns, from_ns + length_ns - 1);
     for (uint32_t i = below(random, 200); i > 0; i--)
         resolve_something(profile, random);
     for (uint32_t i = number(random, 8); i > 0; i--)

@@ -48,7 +48,7 @@ static const Part *const memory_part = &parts[0];
 
 static void execute(const Run *run, const Part *part, int cpu, unsigned ms)
 {
-    fake_kernel_run(run->fake, &(FakeRun){&part->split, (uintptr_t)part->function, cpu, ms, 0});
+    fake_kernel_run(run->fake, &(FakeRun){&part->split, (uintptr_t)part->function, cpu, ms, 0, 0});
     sampler_update_profile(run->sampler);
 }
 
@@ -404,8 +404,8 @@ START_TEST(each_thread_is_scaled_by_its_own_turns)
     fake_kernel_hold_counters(run.fake, 1, 2);
     run_start(&run);
     for (int i = 0; i < 2; i++)
-        fake_kernel_run(
-            run.fake, &(FakeRun){&parts[i].split, (uintptr_t)parts[i].function, i, 1440, tids[i]});
+        fake_kernel_run(run.fake, &(FakeRun){&parts[i].split, (uintptr_t)parts[i].function, i, 1440,
+                                             tids[i], 0});
     run_finish(&run);
     for (int i = 0; i < 2; i++)
         check_top_down(row_of(&run, &parts[i]), &parts[i].split);

@@ -85,7 +85,8 @@ START_TEST(the_call_tree_and_the_ledger_hold_the_whole_profile)
     }
     assert_near(shares, 1, 1e-9);
 
-    g_autoptr(Ledger) ledger = ledger_new(analysis);
+    g_autoptr(Table) table = table_new_empty(analysis, BY_FUNCTION);
+    g_autoptr(Ledger) ledger = ledger_new(table);
     double samples = 0;
     for (guint i = 0; i < ledger->entries->len; i++)
         samples += (double)((const LedgerEntry *)ledger->entries->pdata[i])->values[0];

@@ -244,7 +244,7 @@ START_TEST(however_rows_are_cut_they_add_up_to_the_total)
     g_autoptr(Analysis) analysis = analysis_new(profile, NULL);
     for (RowKind by = 0; by < BY_COUNT; by++) {
         g_autoptr(Table) table = table_new(analysis, by);
-        if (by != BY_LOOP && by != BY_DATA) /* these leave code out, and loops nest */
+        if (by != BY_LOOP && by != BY_DATA && by != BY_WAIT) /* these leave code out, or nest */
             assert_adds_up(table);
     }
 }

@@ -4,12 +4,11 @@
  *   waiting SECONDS IDLE_THREADS KIND...
  *
  * Each KIND is a thread of that name. It computes and then waits, in turns. At the end each prints
- * its name, its seconds in all, and those that it spent in its waiting call.
+ * its name, its seconds in all, those in its waiting call, and those on a CPU.
  */
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,11 +27,16 @@ static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t queue_filled = PTHREAD_COND_INITIALIZER;
 static _Thread_local volatile long done;
 
-static double now(void)
+static double seconds_on(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static double now(void)
+{
+    return seconds_on(CLOCK_MONOTONIC);
 }
 
 NOINLINE static void compute(double seconds)
@@ -118,6 +122,15 @@ NOINLINE static void in_kernel(void)
     close(random);
 }
 
+NOINLINE static void in_disk(void)
+{
+    static char page[4096];
+    int file = open("waiting.data", O_WRONLY | O_CREAT, 0600);
+    done = write(file, page, sizeof page);
+    done = fsync(file); /* waits in disk */
+    close(file);
+}
+
 NOINLINE static void for_ever(void)
 {
     pthread_mutex_lock(&table_lock);
@@ -141,7 +154,7 @@ static const Kind kinds[] = {
     {"lock", in_lock},     {"hold-asleep", hold_asleep},
     {"feed", feed},        {"hold-busy", hold_busy},
     {"kernel", in_kernel}, {"deadlock", for_ever},
-    {"busy", never},
+    {"busy", never},       {"disk", in_disk},
 };
 
 static void *work(void *data)
@@ -156,7 +169,7 @@ static void *work(void *data)
         kind->wait(); /* calls the wait */
         waited += now() - before;
     }
-    printf("%s %f %f\n", kind->name, now() - start, waited);
+    printf("%s %f %f %f\n", kind->name, now() - start, waited, seconds_on(CLOCK_THREAD_CPUTIME_ID));
     return NULL;
 }
 

@@ -41,6 +41,7 @@ static void build(Page *page)
         page_add_rows(page, loops);
     else
         add_nested(page, loops);
+    page_hide_slight_rows(page);
     g_autofree char *sentence = loops->table->rows->len ? NULL : label_no_rows(loops->table);
     if (sentence)
         page->empty = g_string_chunk_insert(page->texts, sentence);

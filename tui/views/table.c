@@ -2,6 +2,7 @@
 #include "reports/table/kernel_rows.h"
 #include "reports/table/labels.h"
 #include "reports/table/own_code.h"
+#include "reports/table/wait_rows.h"
 #include "tui/screen.h"
 
 #define NESTING_CELLS 2
@@ -81,6 +82,7 @@ void page_hide_slight_rows(Page *page)
     for (guint i = 0; i < count; i++) {
         Item item = *page_item(page, i);
         if (i == 0 || !(item.row->values[METRIC_SHARE] < LEAST_SHARE) ||
+            wait_makes_row_matter(page->table, item.row) ||
             (place->anchored && item.key == place->key))
             *page_item(page, kept++) = item;
     }

@@ -137,10 +137,10 @@ static void draw_wall_chart(const Page *page, Area area)
         Pen pen = area_pen(&area, line);
         Pen label = pen_take(&pen, LABEL_CELLS - 1);
         size_t from_bottom = (size_t)(area.height - 1 - line);
-        pen_format(&label, wall_parts[from_bottom].style, " %s%s",
-                       look_glyph(pen.look, wall_parts[from_bottom].unicode,
-                                  wall_parts[from_bottom].ascii),
-                       wall_parts[from_bottom].name);
+        pen_format(
+            &label, wall_parts[from_bottom].style, " %s%s",
+            look_glyph(pen.look, wall_parts[from_bottom].unicode, wall_parts[from_bottom].ascii),
+            wall_parts[from_bottom].name);
         pen_text(&pen, STYLE_FAINT, look_glyph(pen.look, "│", "|"));
         for (int column = 0; column < columns; column++)
             draw_wall_cell(&pen, page, span_at(page, column, columns),
@@ -232,7 +232,8 @@ static bool act(Screen *screen, Action action)
 
 const View timeline_view = {
     .title = "Timeline",
-    .help = "CPU use, CPI and waiting over time. Space starts a range, and Enter zooms every view to it.",
+    .help = "CPU use, CPI and waiting over time. Space starts a range, and Enter zooms every view "
+            "to it.",
     .by = BY_TIME,
     .whole_run = true,
     .hints = hints,

@@ -27,8 +27,12 @@ static void build(Page *page)
 static bool act(Screen *screen, Action action)
 {
     const Item *item = screen_item(screen);
-    if (item && action == ACTION_OPEN)
-        screen_open(screen, &wait_view, (Subject){.node = item->key});
+    const Wait *wait = item ? item->row->wait : NULL;
+    if (wait && action == ACTION_OPEN)
+        screen_open(screen, &wait_view,
+                    (Subject){.function = wait->place.function,
+                              .stack = wait->stack,
+                              .reason = wait->reason});
     return action == ACTION_OPEN || action == ACTION_ASSEMBLY || action == ACTION_CALLERS ||
            action == ACTION_ZOOM_MODULE;
 }
@@ -94,10 +98,26 @@ static void add_stack(Page *page, const char *heading, uint32_t stack)
     }
 }
 
+static const Row *find_row(const Table *table, const Subject *subject)
+{
+    const GArray *waits = table->analysis->wall.waits;
+    for (guint i = 0; i < table->rows->len; i++) {
+        const Row *row = table->rows->pdata[i];
+        if (row->wait->reason != subject->reason || row->wait->place.function != subject->function)
+            continue;
+        for (guint j = 0; j < waits->len; j++) {
+            const Wait *wait = &g_array_index(waits, Wait, j);
+            if (wait->stack == subject->stack && wait_row_holds(row, wait))
+                return row;
+        }
+    }
+    return NULL;
+}
+
 static void build_one(Page *page)
 {
     const Row *row =
-        row_index_find(catalog_rows(page->catalog, BY_WAIT), page->query.place.subject.node);
+        find_row(catalog_rows(page->catalog, BY_WAIT)->table, &page->query.place.subject);
     page->empty = "Nothing waits there in this part of the profile.";
     if (!row)
         return;

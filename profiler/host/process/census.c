@@ -81,7 +81,8 @@ static bool read_process(pid_t pid, Sighting *sighting)
 
 static GHashTable *read_processes(const Census *census, uint64_t now_ns)
 {
-    double ticks = (double)(now_ns - census->last_ns) / NS_PER_SECOND * (double)sysconf(_SC_CLK_TCK);
+    double ticks =
+        (double)(now_ns - census->last_ns) / NS_PER_SECOND * (double)sysconf(_SC_CLK_TCK);
     GHashTable *sightings = sightings_new();
     g_autoptr(GPtrArray) names = system_list("proc");
     for (guint i = 0; i < names->len; i++) {
@@ -91,7 +92,8 @@ static GHashTable *read_processes(const Census *census, uint64_t now_ns)
             continue;
         const Sighting *before = g_hash_table_lookup(census->last, GINT_TO_POINTER(pid));
         if (census->last_ns)
-            now.entry.cpu_use = (double)(now.ticks - MIN(before ? before->ticks : 0, now.ticks)) / ticks;
+            now.entry.cpu_use =
+                (double)(now.ticks - MIN(before ? before->ticks : 0, now.ticks)) / ticks;
         g_hash_table_insert(sightings, GINT_TO_POINTER(pid), g_memdup2(&now, sizeof now));
     }
     return sightings;

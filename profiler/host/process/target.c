@@ -109,8 +109,10 @@ Target *target_cgroup(const char *path, GError **error)
 {
     char *folder = *path ? cgroup_find(path) : NULL;
     if (!folder) {
-        fail(error, "cannot attach to the cgroup %s: there is no such group\n"
-                    "/proc/PID/cgroup names the group of a process", path);
+        fail(error,
+             "cannot attach to the cgroup %s: there is no such group\n"
+             "/proc/PID/cgroup names the group of a process",
+             path);
         return NULL;
     }
     Target *target = target_new();

@@ -1,4 +1,5 @@
-/* What gets profiled: running processes, some of their threads, a cgroup, or a command that we start. */
+/* What gets profiled: running processes, some of their threads, a cgroup, or a command that we
+ * start. */
 #pragma once
 
 #include <glib.h>

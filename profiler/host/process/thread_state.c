@@ -56,8 +56,7 @@ bool thread_status_read(pid_t pid, pid_t tid, ThreadStatus *status)
     const char *state = read_text(entry, text, sizeof text) ? strstr(text, label) : NULL;
     if (!state)
         return false;
-    *status = (ThreadStatus){state[strlen(label)],
-                             last_number(text, "\nvoluntary_ctxt_switches:"),
+    *status = (ThreadStatus){state[strlen(label)], last_number(text, "\nvoluntary_ctxt_switches:"),
                              (pid_t)last_number(text, "\nNSpid:") ?: tid};
     return status->state != 'Z' && status->state != 'X';
 }

@@ -1,4 +1,5 @@
-/* What /proc tells of a thread's time, and of the call in which it waits. None of it stops a thread.
+/* What /proc tells of a thread's time, and of the call in which it waits. None of it stops a
+ * thread.
  */
 #pragma once
 
@@ -35,9 +36,9 @@ typedef struct {
 } BlockedCall;
 
 /*
- * False as well if it is not waiting, or with errno EPERM or EACCES if we may not trace it. Copies up
- * to `*stack_size` bytes from its stack pointer, and sets that to how many. It is 0 if the thread has
- * run meanwhile, which may have left a mixture of two stacks.
+ * False as well if it is not waiting, or with errno EPERM or EACCES if we may not trace it. Copies
+ * up to `*stack_size` bytes from its stack pointer, and sets that to how many. It is 0 if the
+ * thread has run meanwhile, which may have left a mixture of two stacks.
  */
 bool thread_call_read(pid_t pid, pid_t tid, BlockedCall *call, void *stack, size_t *stack_size);
 
