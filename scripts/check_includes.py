@@ -18,8 +18,9 @@ FOLDERS = """
     profiler/replay/verify profiler/replay/syscalls profiler/replay/warm
     profiler/replay/guest profiler/replay/x86 profiler/replay/sandbox profiler/replay/capture
     profiler/replay/pause
-    profiler/events profiler/events/families profiler/ingest profiler/host/process profiler/host profiler/model
-    symbolize symbolize/unwind symbolize/jit symbolize/module symbolize/data symbolize/go
+    profiler/events profiler/events/families profiler/ingest
+    profiler/host/runtimes profiler/host/process profiler/host profiler/model
+    symbolize symbolize/unwind symbolize/jit symbolize/jvm symbolize/module symbolize/data symbolize/go
     symbolize/dwarf symbolize/elf symbolize/decode
     base
 """.split()

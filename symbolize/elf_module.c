@@ -198,6 +198,14 @@ static char *find_variable(Module *base, uint64_t address)
     return find_variable_symbol(base, address, &symbol) ? symbol_display_name(symbol.name) : NULL;
 }
 
+static bool find_export(Module *base, const char *name, uint64_t *address)
+{
+    GElf_Sym symbol = {0};
+    bool found = symbol_find_dynamic(((ElfModule *)base)->file, name, &symbol);
+    *address = symbol.st_value;
+    return found && symbol.st_shndx != SHN_UNDEF;
+}
+
 static GBytes *read_code(Module *base, uint64_t offset, uint64_t size)
 {
     ElfModule *module = (ElfModule *)base;
@@ -344,6 +352,7 @@ static const ModuleKind file_kind = {
     .find_function = find_function,
     .address_of = address_of,
     .find_variable = find_variable,
+    .find_export = find_export,
     .read_code = read_code,
     .add_line_spans = add_line_spans,
     .name_data = name_data,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "profiler/host/process/live_modules.h"
 #include "profiler/host/process/maps.h"
+#include "profiler/host/runtimes/runtime.h"
 #include "symbolize/jit/jit_dump.h"
 #include "symbolize/jit/jit_module.h"
 #include "symbolize/kallsyms.h"
@@ -21,6 +22,9 @@
 /* A recording from another machine lacks every module, and a few examples say as much. */
 #define MAX_WARNINGS 5
 
+/* By then a Python that marks its functions has long mapped memory for the marks. */
+#define PYTHON_ADVICE_SAMPLES 200
+
 struct CodeFile {
     ImageKind kind;
     char *path;
@@ -33,6 +37,7 @@ struct CodeFile {
     Image *image;
     char *kallsyms; /* of a recorded kernel, or NULL */
     bool is_program;
+    bool is_python; /* of a version that can mark its functions */
     bool unchecked; /* the recording has no build ID for it, and the user has not been told */
     bool mapped;    /* set and cleared within forget_unused() */
 };
@@ -46,6 +51,7 @@ struct CodeFiles {
     CodeFile *unknown, *kernel;
     size_t image_count, forget_at;
     unsigned warnings;
+    uint64_t python_samples;
 };
 
 static void file_free(void *data)
@@ -65,6 +71,7 @@ static CodeFile *file_new(ImageKind kind, const char *path, const char *build_id
     CodeFile *file = g_new0(CodeFile, 1);
     file->kind = kind;
     file->path = g_strdup(path);
+    file->is_python = kind == IMAGE_FILE && runtime_of_path(path) == RUNTIME_PYTHON;
     file->build_id = build_id && *build_id ? g_strdup(build_id) : NULL;
     return file;
 }
@@ -329,7 +336,7 @@ static Module *open_recorded_jit(const IngestOptions *options, const CodeFile *f
 
 static Module *open_jit(const IngestOptions *options, const CodeFile *file)
 {
-    Module *module = options->live ? live_open_jit(file->pid) : open_recorded_jit(options, file);
+    Module *module = options->live ? runtime_open_jit(file->pid) : open_recorded_jit(options, file);
     if (file->dump)
         module_add_jit_dump(module, file->dump);
     return module;
@@ -412,8 +419,28 @@ static void warn_of_unchecked(CodeFiles *files, CodeFile *file)
                                  "binaries have not changed since");
 }
 
-void code_files_note_sample(CodeFiles *files, CodeFile *file)
+static bool has_generated_code(const Process *process)
 {
+    for (const Mapping *mapping = NULL; (mapping = address_space_next(process->space, mapping));)
+        if (code_files_is_generated(mapping->file))
+            return true;
+    return false;
+}
+
+/* Once, and for a process that is likely to be a busy one, since it has this sample. */
+static void advise_on_python(CodeFiles *files, const Process *process)
+{
+    if (++files->python_samples != PYTHON_ADVICE_SAMPLES || has_generated_code(process))
+        return;
+    g_autofree char *advice = runtime_python_advice(process->pid);
+    PROFILE_LOCK(files->profile);
+    profile_warn(files->profile, "%s", advice);
+}
+
+void code_files_note_sample(CodeFiles *files, const Process *process, CodeFile *file)
+{
+    if (file->is_python && files->options.live)
+        advise_on_python(files, process);
     if (file->unchecked)
         warn_of_unchecked(files, file);
     if (!file->problem)

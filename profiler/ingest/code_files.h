@@ -41,5 +41,5 @@ CodeFile *code_files_unmapped(CodeFiles *files, bool kernel);
 
 Image *code_files_image(CodeFiles *files, CodeFile *file);
 
-/* Says why the file's code has no names, or doubtful ones. */
-void code_files_note_sample(CodeFiles *files, CodeFile *file);
+/* Says why the file's code has no names, or doubtful ones, or how to get better ones. */
+void code_files_note_sample(CodeFiles *files, const Process *process, CodeFile *file);

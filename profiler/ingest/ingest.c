@@ -205,7 +205,7 @@ static void add_sample(Ingest *ingest, const Record *record)
     if (ingest->live && !sample->kernel)
         recheck_mappings(ingest, process, record);
     Place place = locate(ingest, process, sample->ip, sample->kernel);
-    code_files_note_sample(ingest->files, place.file);
+    code_files_note_sample(ingest->files, process, place.file);
     bool has_stack = profile->info.has_stacks && !sample->stack_dropped;
     bool counts = record->kind == RECORD_SAMPLE;
     Count count = {

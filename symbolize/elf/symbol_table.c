@@ -77,6 +77,23 @@ const char *symbol_section_get(const SymbolSection *symbols, uint64_t index, GEl
     return symbol->st_name < names.left ? (const char *)names.at + symbol->st_name : "";
 }
 
+static SymbolSection read_of_type(const ElfFile *file, GElf_Word type)
+{
+    const ElfSection *section = elf_file_section_of_type(file, type);
+    return section || type != SHT_DYNSYM ? symbol_section_read(file, section)
+                                         : read_by_segment(file);
+}
+
+bool symbol_find_dynamic(const ElfFile *file, const char *name, GElf_Sym *symbol)
+{
+    g_auto(SymbolSection) symbols = read_of_type(file, SHT_DYNSYM);
+    const char *found;
+    for (uint64_t i = 0; (found = symbol_section_get(&symbols, i, symbol)); i++)
+        if (g_str_equal(found, name))
+            return true;
+    return false;
+}
+
 SymbolTable *symbol_table_new(void)
 {
     SymbolTable *table = g_new0(SymbolTable, 1);
@@ -179,9 +196,7 @@ static void add_symbol(SymbolTable *table, const ElfFile *file, const GElf_Sym *
 
 static void add_section(SymbolTable *table, const ElfFile *file, GElf_Word type)
 {
-    const ElfSection *section = elf_file_section_of_type(file, type);
-    g_auto(SymbolSection) symbols =
-        section || type != SHT_DYNSYM ? symbol_section_read(file, section) : read_by_segment(file);
+    g_auto(SymbolSection) symbols = read_of_type(file, type);
     if (!symbols.entries)
         return;
     g_ptr_array_add(table->strings, g_bytes_ref(symbols.names));

@@ -18,6 +18,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SymbolSection, symbol_section_clear)
 /* The symbol's name, or NULL past the last one. */
 const char *symbol_section_get(const SymbolSection *symbols, uint64_t index, GElf_Sym *symbol);
 
+/* One that the file exports or imports. */
+bool symbol_find_dynamic(const ElfFile *file, const char *name, GElf_Sym *symbol);
+
 /* Sealed Ranges with names as in the file. Of several names for one address, the best known. */
 typedef struct {
     GArray *functions;

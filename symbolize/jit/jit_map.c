@@ -296,6 +296,11 @@ static bool ensure_offsets(JitMap *map, Entry *entry)
     return entry->offsets.end != 0;
 }
 
+uint64_t jit_map_nameless_offset(uint64_t address)
+{
+    return NAMELESS_OFFSETS + address;
+}
+
 uint64_t jit_map_offset_at(JitMap *map, uint64_t address, uint64_t time_ns)
 {
     Entry *entry = find_entry(map->present, address);
@@ -304,7 +309,7 @@ uint64_t jit_map_offset_at(JitMap *map, uint64_t address, uint64_t time_ns)
     Candidates candidates = find_candidates(entry, address, time_ns);
     entry = candidates.count > 1 ? entry_for_doubt(map, &candidates) : candidates.entries[0];
     if (!entry || !ensure_offsets(map, entry))
-        return NAMELESS_OFFSETS + address;
+        return jit_map_nameless_offset(address);
     return entry->offsets.start + (address - entry->addresses.start);
 }
 

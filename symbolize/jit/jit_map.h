@@ -49,6 +49,9 @@ void jit_map_rewind(JitMap *map);
  */
 uint64_t jit_map_offset_at(JitMap *map, uint64_t address, uint64_t time_ns);
 
+/* An offset for `address` that no later line will name. */
+uint64_t jit_map_nameless_offset(uint64_t address);
+
 bool jit_map_find(const JitMap *map, uint64_t offset, Symbol *symbol);
 
 /* The address of an offset, unless its function has been replaced or is in doubt. */

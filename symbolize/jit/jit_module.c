@@ -1,7 +1,8 @@
 /*
  * A runtime lists its code in a map, in a dump, or in both. A dump has times, bytes and lines, but
  * may be written in blocks, long after the code has run. So while the process runs, a map that
- * exists gives the names; in a recording, the dump does.
+ * exists gives the names; in a recording, the dump does. A running JVM needs neither, since its
+ * own lists can be read, and those are never out of date.
  */
 #include "symbolize/jit/jit_module.h"
 
@@ -16,13 +17,14 @@
 
 #define MAX_LISTING_BYTES (INT64_C(512) << 20)
 #define CHUNK_BYTES 65536
+#define TAIL_BYTES 128
 #define NS_PER_US 1000
 /* A file's time is that of the kernel's last tick, and the slowest kernels tick at 100 Hz. */
 #define FILE_TIME_LAG_NS 10000000
 
 #define MISSING "is missing or unreadable"
-#define HOW_TO_GET_A_MAP                            \
-    ": run node with --perf-basic-prof, java with " \
+#define HOW_TO_GET_A_MAP                          \
+    "run node with --perf-basic-prof, java with " \
     "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, .NET with DOTNET_PerfMapEnabled=1"
 
 /* The map or the dump. */
@@ -37,9 +39,12 @@ typedef struct {
     pid_t pid;
     JitOwner owner;
     Listing map_file, dump_file;
+    guint map_tail;     /* a digest of the last bytes that were parsed */
     uint64_t looked_ns; /* what was written before this has been parsed */
     JitMap *map;
     JitDump *dump;
+    JvmCode *jvm;    /* may be NULL */
+    char *no_map;    /* what to say if it is missing */
     char *complaint; /* the warning that stands, or NULL */
 } JitModule;
 
@@ -86,8 +91,9 @@ static void find_listings(JitModule *module)
     if (!g_atomic_int_compare_and_exchange(&module->base.looked, false, true))
         return;
     find_listing(module, &module->dump_file, MISSING);
-    if (module->owner.live ? !module->dump_file.parsed : !module->dump_file.inode)
-        find_listing(module, &module->map_file, MISSING HOW_TO_GET_A_MAP);
+    bool has_dump = module->owner.live ? module->dump_file.parsed > 0 : module->dump_file.inode > 0;
+    if (!has_dump && !module->jvm)
+        find_listing(module, &module->map_file, module->no_map);
 }
 
 /*
@@ -124,15 +130,25 @@ static uint64_t last_change_ns(const struct stat *status, uint64_t now_ns)
     return now_ns - (uint64_t)CLAMP(age_ns, 0, (double)now_ns);
 }
 
+static guint digest_before(int fd, off_t end)
+{
+    char tail[TAIL_BYTES + 1] = "";
+    off_t size = MIN(end, TAIL_BYTES);
+    return pread(fd, tail, (size_t)size, end - size) == size ? g_str_hash(tail) : 0;
+}
+
 static void read_lines(JitModule *module, int fd, off_t end, WriteTime written)
 {
-    if (end < module->map_file.parsed) { /* it is being written afresh */
+    /* A JVM writes its map afresh at each request, and the new one may well be longer. */
+    if (end < module->map_file.parsed ||
+        digest_before(fd, module->map_file.parsed) != module->map_tail) {
         jit_map_rewind(module->map);
         module->map_file.parsed = 0;
     }
     g_autofree char *chunk = g_malloc(CHUNK_BYTES);
     for (size_t size; (size = read_chunk(&module->map_file, fd, end, chunk)) > 0;)
         jit_map_feed(module->map, chunk, size, written);
+    module->map_tail = digest_before(fd, module->map_file.parsed);
 }
 
 /* New lines were written after the last look, and the last of them when the file last changed. */
@@ -194,12 +210,23 @@ static void follow_listings(JitModule *module)
     follow_dump(module);
 }
 
+static void take_from_jvm(void *context, const JvmArrival *code)
+{
+    JitModule *module = context;
+    if (!module->dump_file.inode)
+        jit_map_add(module->map, code->address, code->size, code->name,
+                    (WriteTime){code->earliest_ns, code->latest_ns});
+}
+
 static uint64_t offset_at(Module *base, uint64_t address, uint64_t time_ns)
 {
     JitModule *module = (JitModule *)base;
     HOLD(&base->lock);
     if (time_ns >= module->looked_ns)
         follow_listings(module);
+    if (module->jvm && !jvm_code_look(module->jvm, address, time_ns, take_from_jvm, module) &&
+        !module->dump_file.inode)
+        return jit_map_nameless_offset(address);
     return jit_map_offset_at(module->map, address, time_ns);
 }
 
@@ -238,6 +265,14 @@ static GBytes *read_from_dump(JitModule *module, uint64_t offset, uint64_t size)
                                                    : NULL;
 }
 
+static GBytes *read_from_jvm(JitModule *module, uint64_t offset, uint64_t size)
+{
+    uint64_t address;
+    return module->jvm && jit_map_present_address(module->map, offset, &address)
+               ? jvm_code_bytes(module->jvm, address, size)
+               : NULL;
+}
+
 /* The process comes first, since a runtime may patch its code after it has listed it. */
 static GBytes *read_code(Module *base, uint64_t offset, uint64_t size)
 {
@@ -245,7 +280,20 @@ static GBytes *read_code(Module *base, uint64_t offset, uint64_t size)
     HOLD(&base->lock);
     follow_listings(module);
     GBytes *code = read_from_process(module, offset, size);
-    return code ? code : read_from_dump(module, offset, size);
+    code = code ? code : read_from_dump(module, offset, size);
+    return code ? code : read_from_jvm(module, offset, size);
+}
+
+static GeneratedFrame generated_frame(Module *base, uint64_t offset, bool in_call)
+{
+    JitModule *module = (JitModule *)base;
+    HOLD(&base->lock);
+    if (!module->jvm || ARCH_HOST != ARCH_X86_64)
+        return (GeneratedFrame){.kind = GENERATED_UNKNOWN};
+    uint64_t address;
+    return jit_map_present_address(module->map, offset, &address)
+               ? jvm_code_frame(module->jvm, address, in_call)
+               : (GeneratedFrame){.kind = GENERATED_LOST};
 }
 
 static void add_line_spans(Module *base, uint64_t offset, uint64_t size, GArray *spans)
@@ -265,6 +313,8 @@ static void clear(Module *base)
     JitModule *module = (JitModule *)base;
     jit_map_free(module->map);
     jit_dump_free(module->dump);
+    g_clear_pointer(&module->jvm, jvm_code_free);
+    g_free(module->no_map);
     g_free(module->complaint);
     g_free(module->owner.symfs);
     g_free(module->map_file.path);
@@ -276,6 +326,7 @@ static const ModuleKind jit_kind = {
     .offset_at = offset_at,
     .read_code = read_code,
     .add_line_spans = add_line_spans,
+    .generated_frame = generated_frame,
     .clear = clear,
 };
 
@@ -289,7 +340,29 @@ Module *module_open_jit(pid_t pid, const JitOwner *owner)
     module->map_file.path = g_strdup_printf("/tmp/perf-%d.map", inner_pid ? inner_pid : pid);
     module->map = jit_map_new();
     module->dump = jit_dump_new(take_dumped, module);
+    module_set_jit_advice(&module->base, HOW_TO_GET_A_MAP);
     return &module->base;
+}
+
+void module_add_jvm(Module *base, JvmCode *jvm)
+{
+    g_return_if_fail(base->kind == &jit_kind);
+    ((JitModule *)base)->jvm = jvm;
+}
+
+void module_set_jit_advice(Module *base, const char *advice)
+{
+    JitModule *module = (JitModule *)base;
+    g_return_if_fail(base->kind == &jit_kind);
+    g_free(module->no_map);
+    module->no_map = g_strconcat(MISSING ": ", advice, NULL);
+}
+
+pid_t module_jit_map_writer(const Module *base)
+{
+    const JitModule *module = (const JitModule *)base;
+    g_return_val_if_fail(base->kind == &jit_kind, 0);
+    return module->jvm ? 0 : module->pid;
 }
 
 void module_add_jit_dump(Module *base, const char *path)

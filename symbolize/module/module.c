@@ -90,6 +90,11 @@ char *module_find_variable(Module *module, uint64_t address)
     return module->kind->find_variable ? module->kind->find_variable(module, address) : NULL;
 }
 
+bool module_find_export(Module *module, const char *name, uint64_t *address)
+{
+    return module->kind->find_export && module->kind->find_export(module, name, address);
+}
+
 GBytes *module_read_code(Module *module, uint64_t offset, uint64_t size)
 {
     return module->kind->read_code ? module->kind->read_code(module, offset, size) : NULL;
@@ -120,6 +125,12 @@ void module_unload_lines(Module *module)
 const FrameTable *module_frame_table(Module *module, uint64_t address)
 {
     return module->kind->frame_table ? module->kind->frame_table(module, address) : NULL;
+}
+
+GeneratedFrame module_generated_frame(Module *module, uint64_t offset, bool in_call)
+{
+    return module->kind->generated_frame ? module->kind->generated_frame(module, offset, in_call)
+                                         : (GeneratedFrame){.kind = GENERATED_UNKNOWN};
 }
 
 const GoTable *module_go_table(Module *module)

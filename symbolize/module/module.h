@@ -56,6 +56,9 @@ bool module_address_of(Module *module, uint64_t offset, uint64_t *address);
 /* The global variable at a link-time address, or NULL. The caller frees it. */
 char *module_find_variable(Module *module, uint64_t address);
 
+/* The link-time address of a symbol that the module exports. */
+bool module_find_export(Module *module, const char *name, uint64_t *address);
+
 /* A copy of the code, or NULL if it cannot be read. */
 GBytes *module_read_code(Module *module, uint64_t offset, uint64_t size);
 

@@ -3,6 +3,7 @@
 
 #include "symbolize/elf/frame_table.h"
 #include "symbolize/go/go_table.h"
+#include "symbolize/module/generated_frame.h"
 #include "symbolize/module/module_data.h"
 
 /* The functions of module.h. One that a kind leaves NULL finds nothing. */
@@ -11,6 +12,7 @@ typedef struct {
     bool (*address_of)(Module *module, uint64_t offset, uint64_t *address);   /* NULL: the offset */
     uint64_t (*offset_at)(Module *module, uint64_t offset, uint64_t time_ns); /* NULL: the same */
     char *(*find_variable)(Module *module, uint64_t address);
+    bool (*find_export)(Module *module, const char *name, uint64_t *address);
     GBytes *(*read_code)(Module *module, uint64_t offset, uint64_t size);
     void (*add_line_spans)(Module *module, uint64_t offset, uint64_t size, GArray *spans);
     void (*name_data)(Module *module, uint64_t offset, GBytes *code, const Flow *flow,
@@ -18,6 +20,7 @@ typedef struct {
     void (*unload_lines)(Module *module);
     const FrameTable *(*frame_table)(Module *module, uint64_t address);
     const GoTable *(*go_table)(Module *module);
+    GeneratedFrame (*generated_frame)(Module *module, uint64_t offset, bool in_call);
     bool (*is_stale)(Module *module);
     void (*clear)(Module *module);
 } ModuleKind;
@@ -44,6 +47,9 @@ const FrameTable *module_frame_table(Module *module, uint64_t address);
 
 /* The same for its Go code. */
 const GoTable *module_go_table(Module *module);
+
+/* At the instruction at `offset`, or with `in_call` during the call that ends with that byte. */
+GeneratedFrame module_generated_frame(Module *module, uint64_t offset, bool in_call);
 
 /* Holds the mutex until the end of the enclosing scope. */
 #define HOLD(mutex) g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(mutex)

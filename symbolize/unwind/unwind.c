@@ -38,21 +38,34 @@ static const uint8_t sigreturn_code[] = {0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x0
 #define CALL_PUSHES_ADDRESS false
 #endif
 
+/* glibc has one frame outside the function that starts a thread, and two outside that of main. */
+#define MAX_START_FRAMES 2
+
 /* What is known about one place in the code. */
 typedef struct {
     Module *module;
     uint64_t offset;
     UnwindRule *rule; /* NULL if there is none */
     GoFrame go;
+    GeneratedFrame generated;
     WayOut way_out; /* sought only where nothing else is known */
     bool ends_signal, starts_process, is_stub;
     bool frame_sought; /* only a stack without its frame pointer asks for the next */
     int64_t frame_bytes;
 } Place;
 
+/* The frames outside the C library's call of main, or of a thread's function. Innermost first. */
+typedef struct {
+    size_t count;
+    uint64_t addresses[MAX_START_FRAMES];
+    const Place *places[MAX_START_FRAMES];
+} StartFrames;
+
 struct Unwinder {
     RuleEngine *engine;
     GHashTable *places; /* a set of Place */
+    GHashTable *starts; /* the Place of such a call -> its StartFrames in the last whole stack */
+    GHashTable *c_libraries; /* Module -> whether it is one */
 };
 
 typedef struct {
@@ -61,7 +74,8 @@ typedef struct {
     UnwindResult *result;
     StackCopy stack;
     Registers registers;
-    bool by_record; /* the last step followed the frame pointer */
+    const Place **places; /* of the result's callers */
+    bool by_record;       /* the last step followed the frame pointer */
 } Walk;
 
 static guint hash_place(gconstpointer key)
@@ -87,6 +101,8 @@ Unwinder *unwinder_new(void)
     Unwinder *unwinder = g_new(Unwinder, 1);
     unwinder->engine = rule_engine_new();
     unwinder->places = g_hash_table_new_full(hash_place, equal_places, free_place, NULL);
+    unwinder->starts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    unwinder->c_libraries = g_hash_table_new(NULL, NULL);
     return unwinder;
 }
 
@@ -95,6 +111,8 @@ void unwinder_free(Unwinder *unwinder)
     if (!unwinder)
         return;
     g_hash_table_unref(unwinder->places);
+    g_hash_table_unref(unwinder->starts);
+    g_hash_table_unref(unwinder->c_libraries);
     rule_engine_free(unwinder->engine);
     g_free(unwinder);
 }
@@ -113,7 +131,8 @@ static void describe_place(Unwinder *unwinder, Place *place, uint64_t link_addre
     bool is_x86 = module_arch(module) == ARCH_X86_64;
     const FrameTable *table = module_frame_table(module, link_address);
     if (!table) {
-        if (is_x86 && in_call)
+        place->generated = module_generated_frame(module, place->offset, in_call);
+        if (is_x86 && in_call && place->generated.kind == GENERATED_UNKNOWN)
             place->way_out = way_out_of_trampoline(module, place->offset + 1);
         return;
     }
@@ -258,6 +277,45 @@ static bool recover_frame_pointer(Walk *walk, Place *place)
     return true;
 }
 
+static bool holds_code_address(Walk *walk, uint32_t slot)
+{
+    uint64_t address;
+    return stack_read(&walk->stack, walk->registers.value[HOST_SP] + slot, &address) &&
+           find_place(walk, address - 1, true);
+}
+
+static Step step_by_size(Walk *walk, const GeneratedFrame *frame)
+{
+    uint32_t slot = frame->return_slot;
+    if (frame->may_have_pushed && !holds_code_address(walk, slot))
+        slot += WORD;
+    WayOut way = {
+        .found = true,
+        .frame_pointer = frame->saves_frame_pointer ? FRAME_POINTER_SAVED : FRAME_POINTER_KEPT,
+        .frame_pointer_slot = (int32_t)(slot - WORD),
+        .return_slot = (int32_t)slot,
+    };
+    if (step_by_way_out(walk, &way))
+        return STEP_TAKEN;
+    return frame->keeps_record ? STEP_PAST_COPY : STEP_FAILED;
+}
+
+static Step step_out_of_generated(Walk *walk, const GeneratedFrame *frame)
+{
+    if (frame->kind == GENERATED_SIZED)
+        return step_by_size(walk, frame);
+    if (frame->kind == GENERATED_LOST)
+        return STEP_FAILED;
+    uint64_t record = walk->registers.value[HOST_FP], caller_sp;
+    walk->by_record = false; /* a zero in the register may be a compiled method's data */
+    Step outcome = step_by_record(walk, false);
+    /* An interpreted method's variables lie between its record and its caller's frame. */
+    if (outcome == STEP_TAKEN && frame->kind == GENERATED_INTERPRETED &&
+        stack_read(&walk->stack, record - WORD, &caller_sp) && caller_sp > record)
+        registers_set(&walk->registers, HOST_SP, caller_sp);
+    return outcome;
+}
+
 static Step step(Walk *walk, const Place *place)
 {
     bool knows_sp = RECORD_ENDS_FRAME || !walk->by_record;
@@ -268,6 +326,8 @@ static Step step(Walk *walk, const Place *place)
         return knows_sp ? step_out_of_signal(walk) : STEP_FAILED;
     if (place->is_stub && !place->rule)
         return step_out_of_stub(walk);
+    if (place->generated.kind != GENERATED_UNKNOWN)
+        return step_out_of_generated(walk, &place->generated);
     if (place->go.kind == GO_FRAME_OUTERMOST)
         return STEP_OUTERMOST;
     bool switches = place->go.kind == GO_FRAME_SWITCHING;
@@ -297,8 +357,10 @@ static const Place *add_caller(Walk *walk, uint64_t address, bool interrupted)
     uint64_t inside = interrupted ? address : address - 1;
     const Place *place =
         walk->result->count < UNWIND_MAX_FRAMES ? find_place(walk, inside, !interrupted) : NULL;
-    if (place)
-        walk->result->callers[walk->result->count++] = place->ends_signal ? address : inside;
+    if (!place)
+        return NULL;
+    walk->places[walk->result->count] = place;
+    walk->result->callers[walk->result->count++] = place->ends_signal ? address : inside;
     return place;
 }
 
@@ -317,6 +379,8 @@ static size_t position_in_chain(const Walk *walk)
 /* Tries the rule with no stack at all, to see where it looks. arm64's callers all keep a record. */
 static bool keeps_record(Walk *walk, const Place *place)
 {
+    if (place->generated.kind == GENERATED_SIZED || place->generated.kind == GENERATED_LOST)
+        return place->generated.keeps_record;
     if (!place->rule || ARCH_HOST == ARCH_ARM64)
         return !place->ends_signal;
     Registers registers = {0};
@@ -326,12 +390,63 @@ static bool keeps_record(Walk *walk, const Place *place)
            STEP_PAST_COPY;
 }
 
+static bool is_c_library(Unwinder *unwinder, Module *module)
+{
+    gpointer known;
+    if (!g_hash_table_lookup_extended(unwinder->c_libraries, module, NULL, &known)) {
+        uint64_t address;
+        known =
+            GINT_TO_POINTER(module && module_find_export(module, "__libc_start_main", &address));
+        g_hash_table_insert(unwinder->c_libraries, module, known);
+    }
+    return known;
+}
+
+/*
+ * The C library's call of main or of a thread's function has the same callers in every stack. In a
+ * whole stack it is the place where the library is first left, right after the outermost frame.
+ */
+static void learn_start(Walk *walk)
+{
+    size_t count = walk->result->count;
+    size_t outside = count && walk->places[count - 1]->starts_process ? MAX_START_FRAMES : 1;
+    if (count < outside + 2)
+        return;
+    size_t at = count - 1 - outside;
+    const Place *call = walk->places[at];
+    if (walk->places[at + 1]->module != call->module ||
+        walk->places[at - 1]->module == call->module || !is_c_library(walk->unwinder, call->module))
+        return;
+    StartFrames *start = g_hash_table_lookup(walk->unwinder->starts, call);
+    if (!start)
+        g_hash_table_insert(walk->unwinder->starts, (gpointer)call, start = g_new(StartFrames, 1));
+    start->count = outside;
+    for (size_t i = 0; i < outside; i++) {
+        start->addresses[i] = walk->result->callers[at + 1 + i];
+        start->places[i] = walk->places[at + 1 + i];
+    }
+}
+
+/* They may have been learnt in another process, with other addresses. */
+static bool add_start(Walk *walk, const Place *call)
+{
+    const StartFrames *start = g_hash_table_lookup(walk->unwinder->starts, call);
+    if (!start || walk->result->count + start->count > UNWIND_MAX_FRAMES)
+        return false;
+    for (size_t i = 0; i < start->count; i++)
+        if (find_place(walk, start->addresses[i], true) != start->places[i])
+            return false;
+    for (size_t i = 0; i < start->count; i++)
+        add_caller(walk, start->addresses[i] + 1, false);
+    return true;
+}
+
 /* The chain skips the caller of a function without a frame record, so it ends at the first. */
 static Step follow_chain(Walk *walk)
 {
     for (size_t i = position_in_chain(walk); i < walk->input->chain_length; i++) {
         const Place *place = add_caller(walk, walk->input->chain[i], false);
-        if (place && place->go.kind == GO_FRAME_OUTERMOST)
+        if (place && (place->go.kind == GO_FRAME_OUTERMOST || add_start(walk, place)))
             return STEP_OUTERMOST;
         if (!place || !keeps_record(walk, place))
             break;
@@ -346,7 +461,9 @@ void unwinder_walk(Unwinder *unwinder, const UnwindInput *input, UnwindResult *r
     const Registers *registers = input->registers;
     if (!registers_have(registers, HOST_IP) || !registers_have(registers, HOST_SP))
         return;
+    const Place *places[UNWIND_MAX_FRAMES];
     Walk walk = {.unwinder = unwinder,
+                 .places = places,
                  .input = input,
                  .result = result,
                  .stack = {registers->value[HOST_SP], input->stack, input->stack_size},
@@ -356,6 +473,8 @@ void unwinder_walk(Unwinder *unwinder, const UnwindInput *input, UnwindResult *r
     while (place && (outcome = step(&walk, place)) == STEP_TAKEN)
         place = add_caller(&walk, walk.registers.value[HOST_IP],
                            place->ends_signal || place->go.kind == GO_FRAME_INJECTED);
+    if (outcome == STEP_OUTERMOST)
+        learn_start(&walk);
     if (outcome == STEP_PAST_COPY)
         outcome = follow_chain(&walk);
     result->complete = outcome == STEP_OUTERMOST;
