@@ -74,17 +74,19 @@ bool collection_check(const Options *options, GError **error)
         return fail_as(error, ERROR_USAGE, "-a goes with -p or a command, not with %s",
                        options->cgroup ? "--cgroup" : "-t");
     if (options->cgroup && options->no_children)
-        return fail_as(error, ERROR_USAGE, "--cgroup takes in every process of the group, so it "
-                                           "cannot go with --no-children");
+        return fail_as(error, ERROR_USAGE,
+                       "--cgroup takes in every process of the group, so it "
+                       "cannot go with --no-children");
     if (g_strcmp0(options->recording.save_path, "-") == 0)
         return fail_as(error, ERROR_USAGE, "a profile is saved to a file, not to standard output");
     return true;
 }
 
-static Target *find_target(const Options *options, const int streams[3], GError **error)
+static Target *find_target(const Options *options, const int streams[3], NodeFiles **node_files,
+                           GError **error)
 {
     if (options->command)
-        return target_launch(options->command, streams, error);
+        return node_launch(options->command, streams, node_files, error);
     if (options->cgroup)
         return target_cgroup(options->cgroup, error);
     return options->processes || options->threads
@@ -99,7 +101,7 @@ Collection *collection_start(const Options *options, const RecordingOptions *rec
     if (!options->command && !priority_follow_load() && !recording->on_screen)
         priority_move_to_own_session();
     g_autoptr(Collection) collection = g_new0(Collection, 1);
-    collection->target = find_target(options, streams, error);
+    collection->target = find_target(options, streams, &collection->node_files, error);
     if (!collection->target)
         return NULL;
     collection->target->no_children = options->no_children;
@@ -149,6 +151,7 @@ void collection_free(Collection *collection)
         return;
     recording_free(collection->recording);
     target_free(collection->target);
+    node_files_free(collection->node_files);
     profile_free(collection->profile);
     g_free(collection);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cli/options.h"
+#include "profiler/host/runtimes/node_launch.h"
 
 typedef struct {
     Target *target;
     Profile *profile;
     Recording *recording;
-    int status; /* to pass on, once finished */
+    NodeFiles *node_files; /* NULL unless it launched Node.js */
+    int status;            /* to pass on, once finished */
 } Collection;
 
 /* Set once SIGINT, SIGTERM or SIGHUP has arrived during a collection. */
