@@ -74,9 +74,11 @@ static int run_screen(const Options *options, Output *output, GError **error)
     if (!collection)
         return EXIT_FAILURE;
     bool saved = options->recording.save_path;
+    g_autoptr(JvmRequests) jvms = jvm_requests_new(collection->profile);
     TuiOptions screen = {
         .profile = collection->profile,
         .recording = collection->recording,
+        .jvms = jvms,
         .output = kept,
         .by = options->by,
         .sort = options->sort,

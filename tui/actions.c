@@ -169,6 +169,11 @@ static void toggle_text(Screen *screen, Action action, Input input)
         screen_open(screen, view, (Subject){0});
 }
 
+static void ask_jvm(Screen *screen, G_GNUC_UNUSED Action action, G_GNUC_UNUSED Input input)
+{
+    screen_say(screen, STYLE_NOTE, "%s", jvm_requests_send(screen->options->jvms));
+}
+
 static void control_screen(Screen *screen, Action action, G_GNUC_UNUSED Input input)
 {
     *(action == ACTION_QUIT ? &screen->quit : &screen->garbled) = true;
@@ -200,6 +205,7 @@ static const ActionFn action_functions[ACTION_COUNT] = {
     [ACTION_FOLD] = fold,
     [ACTION_SEARCH] = ask,
     [ACTION_SAVE] = ask,
+    [ACTION_ASK_JVM] = ask_jvm,
     [ACTION_RECENT] = change_time,
     [ACTION_PAUSE] = change_time,
     [ACTION_ZERO] = change_time,

@@ -1,6 +1,7 @@
 /* What the screen is to show. */
 #pragma once
 
+#include "profiler/host/runtimes/jvm_request.h"
 #include "profiler/recording.h"
 #include "reports/table/table.h"
 #include "tui/terminal/command_output.h"
@@ -8,6 +9,7 @@
 typedef struct {
     Profile *profile;
     Recording *recording;  /* NULL for a saved profile */
+    JvmRequests *jvms;     /* the same */
     CommandOutput *output; /* NULL unless a command was launched */
     RowKind by;            /* the first view */
     MetricId sort;         /* as for table_sort() */

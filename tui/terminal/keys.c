@@ -80,6 +80,7 @@ const KeyBinding key_bindings[ACTION_COUNT] = {
     [ACTION_PAUSE] = {"p", "pause the display; collection goes on", {'p'}, NEEDS_VIEW},
     [ACTION_ZERO] = {"z", "forget the samples so far", {'z'}, NEEDS_NOTHING},
     [ACTION_SAVE] = {"w", "save the profile to a file", {'w'}, NEEDS_NOTHING},
+    [ACTION_ASK_JVM] = {"J", "ask a JVM whose code has no names for them", {'J'}, NEEDS_NOTHING},
     [ACTION_NOTES] = {"i",
                       "the findings, and all notes and facts about this run",
                       {'i'},

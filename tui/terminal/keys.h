@@ -38,6 +38,7 @@ typedef enum {
     ACTION_PAUSE,
     ACTION_ZERO,
     ACTION_SAVE,
+    ACTION_ASK_JVM,
     ACTION_NOTES,
     ACTION_HELP,
     ACTION_REDRAW,
