@@ -404,12 +404,14 @@ static bool is_c_library(Unwinder *unwinder, Module *module)
 
 /*
  * The C library's call of main or of a thread's function has the same callers in every stack. In a
- * whole stack it is the place where the library is first left, right after the outermost frame.
+ * whole stack it is known by its depth, and by being where the library is first left.
  */
 static void learn_start(Walk *walk)
 {
     size_t count = walk->result->count;
-    size_t outside = count && walk->places[count - 1]->starts_process ? MAX_START_FRAMES : 1;
+    bool is_thread =
+        count > 1 && walk->places[count - 1]->module == walk->places[count - 2]->module;
+    size_t outside = is_thread ? 1 : MAX_START_FRAMES;
     if (count < outside + 2)
         return;
     size_t at = count - 1 - outside;
@@ -446,7 +448,7 @@ static Step follow_chain(Walk *walk)
 {
     for (size_t i = position_in_chain(walk); i < walk->input->chain_length; i++) {
         const Place *place = add_caller(walk, walk->input->chain[i], false);
-        if (place && (place->go.kind == GO_FRAME_OUTERMOST || add_start(walk, place)))
+        if (place && place->go.kind == GO_FRAME_OUTERMOST)
             return STEP_OUTERMOST;
         if (!place || !keeps_record(walk, place))
             break;
@@ -477,5 +479,6 @@ void unwinder_walk(Unwinder *unwinder, const UnwindInput *input, UnwindResult *r
         learn_start(&walk);
     if (outcome == STEP_PAST_COPY)
         outcome = follow_chain(&walk);
-    result->complete = outcome == STEP_OUTERMOST;
+    result->complete = outcome == STEP_OUTERMOST ||
+                       (result->count > 0 && add_start(&walk, places[result->count - 1]));
 }

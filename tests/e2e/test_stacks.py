@@ -127,6 +127,13 @@ class Stacks(NamingCase):
         for stack in self.stacks_in("bottom", program, SECONDS, 100):
             self.assertEqual(stack[-102:], ("main", *["descend"] * 100, "bottom"))
 
+    def test_the_c_librarys_first_frames_are_known_from_a_shallower_stack(self):
+        program = build("binaries/deep.c", "-fno-omit-frame-pointer")
+        stacks = self.stacks_in("bottom", program, SECONDS / 2, 1, 100)
+        self.assertEqual({stack.count("descend") for stack in stacks}, {1, 100})
+        (start,) = {stack[:stack.index("main")] for stack in stacks}
+        self.assertEqual(start[0], "_start")
+
 
 class ByDefault(TestCase):
     def record(self, seconds, *options):

@@ -140,6 +140,18 @@ START_TEST(a_jit_map_is_not_held_between_looks)
 }
 END_TEST
 
+START_TEST(a_jit_map_may_be_rewritten_with_more_lines)
+{
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", getpid());
+    ck_assert(g_file_set_contents_full(path, "2000 10 kept\n", -1, 0, 0600, NULL));
+    g_autoptr(Module) module = live_open_jit(getpid());
+    assert_function_at(module, 0x2008, "kept");
+    ck_assert(g_file_set_contents_full(path, "1000 10 new\n2000 10 kept\n", -1, 0, 0600, NULL));
+    assert_function_at(module, 0x1008, "new");
+    unlink(path);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, scratch_folder_enter, scratch_folder_leave);
@@ -147,6 +159,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, without_times_a_reused_address_lists_its_functions);
     tcase_add_loop_test(tests, a_jit_map_may_arrive_in_any_pieces, 0, 2);
     tcase_add_test(tests, a_jit_map_may_be_saved_by_an_editor);
+    tcase_add_test(tests, a_jit_map_may_be_rewritten_with_more_lines);
     tcase_add_test(tests, a_late_jit_map_gives_names_and_ends_the_warning);
     tcase_add_test(tests, a_jit_map_is_not_held_between_looks);
 }

@@ -1,4 +1,4 @@
-/* Works at the bottom of a recursion with frames of about 1 KiB: deep SECONDS DEPTH */
+/* Works at the bottom of a recursion with frames of about 1 KiB: deep SECONDS DEPTH... */
 #include <stdlib.h>
 #include <time.h>
 
@@ -20,7 +20,8 @@ __attribute__((noinline)) void descend(int depth)
 
 int main(int argc, char **argv)
 {
-    while (argc > 2 && (double)clock() < atof(argv[1]) * CLOCKS_PER_SEC)
-        descend(atoi(argv[2]));
+    for (int i = 2; i < argc; i++)
+        while ((double)clock() < (i - 1) * atof(argv[1]) * CLOCKS_PER_SEC)
+            descend(atoi(argv[i]));
     return 0;
 }
