@@ -6,7 +6,6 @@ import bisect
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 from collections import Counter
@@ -20,7 +19,7 @@ SOURCES = WORKLOADS / "names"
 SAVED = SCRATCH / "names.db"
 CUT = "[cut off]"
 NO_NAME = re.compile(r"\+0x[0-9a-f]+$| or ")
-COST_PAIRS, COST_ROUNDS = 11, 200
+COST_ROUNDS = 20
 
 
 def output(*command, **options):
@@ -172,26 +171,36 @@ def show_case(name, case):
          unnamed < 0.02 and whole >= 0.98 and compared and not wrong)
 
 
-def node_seconds(*prefix, rounds):
-    """The CPU time that node itself has used at its exit, under the profiler."""
-    job = (f"process.argv[2] = {rounds}; require({str(SOURCES / 'orders.js')!r});"
-           "process.on('exit', () => console.log(Object.values(process.cpuUsage()).join(' ')))")
+def node_flags():
+    """Those that ipcprof gives, with copies of the files that they name."""
+    job = f"""const fs = require('fs');
+        const words = fs.readFileSync('/proc/self/cmdline', 'utf8').split('\\0');
+        const flags = words.slice(1, words.indexOf('-e'));
+        const folder = require('path').dirname(flags.at(-1).split('=')[1]);
+        fs.cpSync(folder, '{SCRATCH}/node', {{recursive: true}});
+        console.log(flags.join(' ').replaceAll(folder, '{SCRATCH}/node'));"""
     SAVED.unlink(missing_ok=True)
-    done = ipcprof("record", "--method", "timer", "--no-stacks", "-F", 10, "-o", SAVED, "--",
-                   *prefix, "node", "-e", job)
-    return sum(map(int, done.stdout.splitlines()[-1].split())) / 1e6
+    return ipcprof("record", "--method", "timer", "-o", SAVED, "--", "node", "-e", job).stdout.split()
+
+
+def node_instructions(flags, rounds):
+    process = subprocess.Popen(
+        ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null",
+         "node", *flags, "--predictable", "--predictable-gc-schedule", SOURCES / "orders.js",
+         str(rounds)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    messages = process.communicate()[1]
+    Path(f"/tmp/perf-{process.pid}.map").unlink(missing_ok=True)
+    return int(re.search(r"refs: +([\d,]+)", messages)[1].replace(",", ""))
 
 
 def show_node_cost(name):
-    """Through env, node gets no flags."""
-    pairs = {rounds: [(node_seconds("env", rounds=rounds), node_seconds(rounds=rounds))
-                      for _ in range(COST_PAIRS)] for rounds in (0, COST_ROUNDS)}
-    start = statistics.median(flagged - bare for bare, flagged in pairs[0])
-    low, middle, high = statistics.quantiles(flagged / bare - 1
-                                             for bare, flagged in pairs[COST_ROUNDS])
-    seconds = statistics.median(bare for bare, _ in pairs[COST_ROUNDS])
-    show(name, f"{middle:+.1%} of {seconds:.1f} s (quartiles {low:+.1%} and {high:+.1%}), "
-         f"with {1000 * start:.0f} ms at the start", "without them", "under 2%", middle < 0.02)
+    """In instructions, since node's time differs from run to run by far more than the target."""
+    counts = [[node_instructions(flags, rounds) for rounds in (0, COST_ROUNDS)]
+              for flags in ([], node_flags())]
+    (bare_start, bare), (start, flagged) = counts
+    extra = (flagged - start) / (bare - bare_start) - 1
+    show(name, f"{extra:+.1%} instructions, and {(start - bare_start) / 1e6:.0f} million at the start",
+         "Valgrind, without them", "under 2%", extra < 0.02)
 
 
 def main(wanted):

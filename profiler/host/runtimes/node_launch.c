@@ -11,19 +11,20 @@
 /* node::Start(), which the program has, or takes from libnode. */
 #define NODE_SYMBOL "_ZN4node5StartEiPPc"
 #define MAX_FIRST_LINE_BYTES 256
-#define FOLDER_MODE 0755 /* a worker loads the script anew, perhaps after setuid() */
-#define FILE_MODE 0644
+/* Each worker opens both files anew, perhaps after setuid(). */
+#define FOLDER_MODE 0755
+#define SCRIPT_MODE 0644
+#define LOG_MODE 0622
 
 /*
  * Runs before the user's script. Programs pass process.execArgv on to workers, which refuse V8's
- * flags, and to children, which would outlive our files. The map needs the log to be open at the
- * start, but not to grow by a line for each page of the heap.
+ * flags, and to children, which would outlive our files. It loads no module: a larger heap at
+ * the start can change when the collector runs, and cost 20% in one program.
  */
 static const char preload[] =
     "const last = process.execArgv.indexOf(`--require=${module.filename}`);\n"
     "process.execArgv.splice(0, last + 1);\n"
-    "delete require.cache[module.filename];\n"
-    "if (require('worker_threads').isMainThread) require('v8').setFlagsFromString('--no-log');\n";
+    "delete require.cache[module.filename];\n";
 
 /* With these, the user has chosen V8's logging, node may not load our script, or it runs others. */
 static const char *const clashing_options[] = {
@@ -107,9 +108,9 @@ void node_files_free(NodeFiles *files)
         return;
     if (files->map)
         unlink(files->map);
-    unlink(files->log);
-    /* One that has outlasted SIGTERM needs the script for its next worker. */
+    /* One that has outlasted SIGTERM needs these for its next worker. */
     if (!files->pid || !process_thread_lives(files->pid)) {
+        unlink(files->log);
         unlink(files->script);
         rmdir(files->folder);
     }
@@ -121,6 +122,12 @@ void node_files_free(NodeFiles *files)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NodeFiles, node_files_free)
 
+static bool write_file(const char *path, const char *text, mode_t mode)
+{
+    return g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, (int)mode, NULL) &&
+           chmod(path, mode) == 0; /* whatever the umask */
+}
+
 /* In /tmp, where V8 has to write the map anyway. */
 static NodeFiles *make_files(void)
 {
@@ -131,9 +138,8 @@ static NodeFiles *make_files(void)
     files->folder = g_strdup(folder);
     files->script = g_build_filename(folder, "preload.cjs", NULL);
     files->log = g_build_filename(folder, "v8.log", NULL);
-    bool made = g_file_set_contents_full(files->script, preload, -1, G_FILE_SET_CONTENTS_NONE,
-                                         FILE_MODE, NULL) &&
-                chmod(files->script, FILE_MODE) == 0 && chmod(folder, FOLDER_MODE) == 0;
+    bool made = write_file(files->script, preload, SCRIPT_MODE) &&
+                write_file(files->log, "", LOG_MODE) && chmod(folder, FOLDER_MODE) == 0;
     return made ? g_steal_pointer(&files) : NULL;
 }
 
@@ -149,7 +155,7 @@ static bool claim_map(NodeFiles *files, pid_t pid)
     return true;
 }
 
-/* The log must be a regular file: given /dev/null, V8 logs to standard output. */
+/* V8 keeps a log whenever it writes a map. Unless that is a regular file, it goes to stdout. */
 static void add_flags(GPtrArray *words, const NodeFiles *files)
 {
     char *flags[] = {
