@@ -288,7 +288,7 @@ static GeneratedFrame generated_frame(Module *base, uint64_t offset, bool in_cal
 {
     JitModule *module = (JitModule *)base;
     HOLD(&base->lock);
-    if (!module->jvm || ARCH_HOST != ARCH_X86_64)
+    if (!module->jvm || base->arch != ARCH_X86_64)
         return (GeneratedFrame){.kind = GENERATED_UNKNOWN};
     uint64_t address;
     return jit_map_present_address(module->map, offset, &address)
