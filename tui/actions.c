@@ -138,7 +138,9 @@ static void change_time(Screen *screen, Action action, G_GNUC_UNUSED Input input
 {
     if (action == ACTION_RECENT) {
         screen->recent = !screen->recent;
-        zoom_to(screen, (Filter){.pid = screen->filter.pid, .tid = screen->filter.tid, .module = screen->filter.module});
+        zoom_to(screen, (Filter){.pid = screen->filter.pid,
+                                 .tid = screen->filter.tid,
+                                 .module = screen->filter.module});
     } else if (!screen->options->recording) {
         screen_say(screen, STYLE_NOTE, "That key is for a live recording; this profile is saved.");
     } else if (action == ACTION_ZERO) {
@@ -167,6 +169,11 @@ static void toggle_text(Screen *screen, Action action, Input input)
         go_back(screen, ACTION_BACK, input);
     else
         screen_open(screen, view, (Subject){0});
+}
+
+static void ask_jvm(Screen *screen, G_GNUC_UNUSED Action action, G_GNUC_UNUSED Input input)
+{
+    screen_say(screen, STYLE_NOTE, "%s", jvm_requests_send(screen->options->jvms));
 }
 
 static void control_screen(Screen *screen, Action action, G_GNUC_UNUSED Input input)
@@ -200,6 +207,7 @@ static const ActionFn action_functions[ACTION_COUNT] = {
     [ACTION_FOLD] = fold,
     [ACTION_SEARCH] = ask,
     [ACTION_SAVE] = ask,
+    [ACTION_ASK_JVM] = ask_jvm,
     [ACTION_RECENT] = change_time,
     [ACTION_PAUSE] = change_time,
     [ACTION_ZERO] = change_time,
