@@ -110,7 +110,7 @@ static bool is_worthwhile(const Page *page, MetricId metric)
     bool may_come = page->query.options->recording && profile_has(&page->analysis->info, HAS_CPI);
     return page->known >> metric & 1 || metric == METRIC_SHARE || metric == METRIC_CPI ||
            (may_come && metric != METRIC_ROOFLINE_SHARE && metric != METRIC_THREADS &&
-            !metric_needs_perf(metric));
+            !metric_is_detail(metric));
 }
 
 static bool lists(const MetricId *list, MetricId metric)

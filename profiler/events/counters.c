@@ -1,8 +1,10 @@
 #include "profiler/events/counters.h"
 
 #include "base/error.h"
+#include "profiler/events/loads.h"
 #include "profiler/events/period.h"
 #include "profiler/events/pmu.h"
+#include "profiler/events/refusal.h"
 #include "profiler/events/trial.h"
 #include "profiler/host/system_files.h"
 
@@ -52,15 +54,6 @@ static int try_variant(const Plan *plan, Channel *channel, uint64_t config, unsi
     return fd;
 }
 
-static char *describe_refusal(int cause)
-{
-    if (cause == ENOENT)
-        return g_strdup("this CPU has no such event");
-    if (cause == EOPNOTSUPP)
-        return g_strdup("the PMU can count it, but not sample it");
-    return g_strdup_printf("the kernel refused it: %s", g_strerror(cause));
-}
-
 /* Opens the channel on ourselves, as precisely as the PMU allows. Fails like open(). */
 static int open_trial(const Planner *planner, Channel *channel, const FamilyEvent *event,
                       int leader)
@@ -101,7 +94,7 @@ static void add_channel(const Planner *planner, CorePlan *core, const Pmu *pmu,
     int leader = channel->grouped ? trial_fds[CHANNEL_CYCLES] : -1;
     int fd = exists ? open_trial(planner, channel, event, leader) : -1;
     if (fd < 0)
-        give_up_channel(core, channel, describe_refusal(exists ? errno : ENOENT));
+        give_up_channel(core, channel, refusal_of_event(exists ? errno : ENOENT));
 
     if (index < CHANNEL_OPTIONAL)
         trial_fds[index] = fd;
@@ -165,9 +158,10 @@ static void set_periods(const Plan *plan, CorePlan *core, double trial_ghz)
     double crowding = crowding_of(core);
     for (uint32_t i = CHANNEL_OPTIONAL; i < core->channel_count; i++) {
         Channel *channel = &core->channels[i];
+        /* A slow load costs about what a miss does, so neither can come much oftener. */
+        Role like = channel_samples_loads(channel) ? ROLE_CACHE_MISSES : channel->role;
         if (!channel->internal)
-            channel->attr.sample_period =
-                period_of_role(channel->role, cycles, core->type.width, crowding);
+            channel->attr.sample_period = period_of_role(like, cycles, core->type.width, crowding);
     }
 }
 
@@ -199,6 +193,8 @@ static bool try_plan(Planner *planner, GError **error)
     }
     for (uint32_t i = 0; i < plan->core_count; i++) {
         count_free_counters(planner, i);
+        if (planner->precise)
+            loads_add_channel(plan, &plan->cores[i], &g_array_index(planner->pmus, Pmu, i));
         set_periods(plan, &plan->cores[i], ghz);
     }
     return true;

@@ -8,6 +8,7 @@
 #define MIDR "sys/devices/system/cpu/cpu%d/regs/identification/midr_el1"
 /* No register of an Arm core says whether it has the events from here on. */
 #define FIRST_UNLISTED_EVENT 0x8000
+#define UMASK_SHIFT 8
 
 static int first_cpu(const Pmu *pmu)
 {
@@ -41,6 +42,19 @@ static CpuId identify(const Pmu *pmu)
     g_autofree char *info = system_text("proc/cpuinfo");
     return cpu_id_of_x86(info ? info : "", system_field(info, "cpu family", 0),
                          system_field(info, "model", 0));
+}
+
+/* From a text such as "event=0xcd,umask=0x1,ldlat=3". */
+static uint64_t term_of(const char *terms, const char *key)
+{
+    const char *term = strstr(terms, key);
+    return term ? g_ascii_strtoull(term + strlen(key), NULL, 0) : 0;
+}
+
+uint64_t pmu_code(const Pmu *pmu, const char *name)
+{
+    g_autofree char *terms = system_text(DEVICES "/%s/events/%s", pmu->name, name);
+    return terms ? term_of(terms, "event=") | term_of(terms, "umask=") << UMASK_SHIFT : 0;
 }
 
 static bool lists_event(const Pmu *pmu, const char *name)

@@ -18,3 +18,6 @@ GArray *pmus_find(const GArray *online);
 
 /* False if the core says that it lacks the event, which would then open and count nothing. */
 bool pmu_has_event(const Pmu *pmu, const FamilyEvent *event);
+
+/* The raw code of an event that the kernel lists for an Intel core; 0 if it lists none. */
+uint64_t pmu_code(const Pmu *pmu, const char *name);

@@ -112,3 +112,12 @@ bool refuse_locked_memory(uint64_t needed, GError **error)
                 needed / 1024, (uint64_t)limit.rlim_cur / 1024,
                 system_number(0, "proc/sys/kernel/perf_event_mlock_kb"));
 }
+
+char *refusal_of_event(int cause)
+{
+    if (cause == ENOENT)
+        return g_strdup("this CPU has no such event");
+    if (cause == EOPNOTSUPP)
+        return g_strdup("the PMU can count it, but not sample it");
+    return g_strdup_printf("the kernel refused it: %s", g_strerror(cause));
+}

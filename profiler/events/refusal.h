@@ -29,3 +29,6 @@ uint64_t files_for_events(void);
 
 /* kernel.perf_event_paranoid. */
 int paranoid_level(void);
+
+/* Why one hardware event did not open, from the errno. The caller frees it. */
+char *refusal_of_event(int cause);

@@ -3,8 +3,10 @@
 #include "profiler/events/attach.h"
 #include "profiler/events/bursts.h"
 #include "profiler/events/counters.h"
+#include "profiler/events/loads.h"
 #include "profiler/events/thread_scales.h"
 #include "profiler/events/totals.h"
+#include "profiler/ingest/details.h"
 #include "profiler/ingest/kernel_entry.h"
 
 #include <stdatomic.h>
@@ -18,6 +20,7 @@ struct Sampler {
     Totals *totals;
     Bursts *bursts;
     ThreadScales *scales;
+    Details loads[PROFILE_MAX_CORE_TYPES]; /* by the plan's cores */
     atomic_bool stopped;
     GHashTable *sources; /* tid -> (CPU and channel -> the Probe that its samples are taken from) */
     RingCounts counts;
@@ -72,8 +75,10 @@ Sampler *sampler_open(const Target *target, const SamplerOptions *options, Profi
 
     PROFILE_LOCK(profile);
     profile->info.user_only = sampler->plan->user_only;
-    for (uint32_t i = 0; i < sampler->plan->core_count; i++)
+    for (uint32_t i = 0; i < sampler->plan->core_count; i++) {
         add_events(sampler->plan, &sampler->plan->cores[i], profile);
+        sampler->loads[i] = (Details){profile, .core_type = sampler->plan->cores[i].core_type};
+    }
     if (attach_refusals(sampler->attach))
         profile_warn(profile,
                      "%u of the target's %s may not be sampled by this user, and are left out; "
@@ -192,6 +197,27 @@ static bool admit(Sampler *sampler, const EventHandle *handle, Record *record)
     }
 }
 
+static void deliver_load(Sampler *sampler, const EventHandle *handle, const Record *record,
+                         RecordFn deliver, void *context)
+{
+    Details *details = &sampler->loads[handle->probe->core - sampler->plan->cores];
+    details->deliver = deliver;
+    details->context = context;
+    details_derive(details, &handle->channel->attr, record);
+}
+
+static void scale_loads(const Sampler *sampler)
+{
+    PROFILE_LOCK(sampler->profile);
+    for (uint32_t i = 0; i < sampler->plan->core_count; i++) {
+        const CorePlan *core = &sampler->plan->cores[i];
+        const Channel *last = &core->channels[core->channel_count - 1];
+        if (channel_samples_loads(last))
+            details_set_scale(&sampler->loads[i],
+                              profile_event_at(sampler->profile, last->event)->scale);
+    }
+}
+
 void sampler_deliver(Sampler *sampler, unsigned timeout_ms, RecordFn deliver, void *context)
 {
     g_autoptr(GPtrArray) records = drain_take(sampler->drain, sampler->stopped ? 0 : timeout_ms);
@@ -204,8 +230,11 @@ void sampler_deliver(Sampler *sampler, unsigned timeout_ms, RecordFn deliver, vo
         if (is_gap || !handle ||
             !record_parse(&handle->channel->attr, raw->words, raw->size, &record))
             record = (Record){.kind = RECORD_LOST, .time = raw_record_time(raw), .lost = !is_gap};
-        if (admit(sampler, handle, &record) && weigh_stack(&record, raw->stack_odds))
-            deliver(context, &record);
+        if (!admit(sampler, handle, &record) || !weigh_stack(&record, raw->stack_odds))
+            continue;
+        deliver(context, &record);
+        if (record.kind == RECORD_SAMPLE && channel_samples_loads(handle->channel))
+            deliver_load(sampler, handle, &record, deliver, context);
     }
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sampler->lock);
     sampler->shared_counts = sampler->counts;
@@ -230,6 +259,7 @@ void sampler_update_profile(Sampler *sampler)
     g_mutex_unlock(&sampler->lock);
     totals_update(sampler->totals, &counts, drain_dropped(sampler->drain), sampler->stopped,
                   sampler->profile);
+    scale_loads(sampler);
     bursts_review(sampler->bursts, sample_cost_ns(sampler->profile));
     if (!sampler->stopped || !sampler->plan->options.counters)
         return;

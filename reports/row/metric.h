@@ -68,8 +68,8 @@ typedef enum {
 /* From this one on, CSV columns follow those of the first release, whose places are fixed. */
 #define METRIC_FIRST_ADDED METRIC_USER_SHARE
 
-/* Only a recording by perf has these. */
-static inline bool metric_needs_perf(MetricId metric)
+/* These come from precise loads or branch records, which most profiles lack. */
+static inline bool metric_is_detail(MetricId metric)
 {
     return metric >= METRIC_LOAD_LATENCY && metric <= METRIC_TRIPS;
 }

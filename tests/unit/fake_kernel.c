@@ -44,6 +44,8 @@ struct FakeKernel {
     unsigned held[2]; /* counters, by CPU */
     int refusal_on_caller, refusal_on_target;
     bool privileged;
+    bool has_loads, loads_need_companion;
+    FakeLoads loads;
     GPtrArray *events; /* FakeEvent, in the order of opening */
     GHashTable *by_fd;
     uint64_t ticks, start_ns;
@@ -74,6 +76,12 @@ static bool has_fault(const FakeKernel *fake, const struct perf_event_attr *attr
     return attr->type != PERF_TYPE_SOFTWARE && attr->config == fake->fault.config;
 }
 
+static bool is_of_loads(const FakeKernel *fake, const struct perf_event_attr *attr)
+{
+    return fake->has_loads && attr->type != PERF_TYPE_SOFTWARE &&
+           (attr->config == FAKE_LOADS_CODE || attr->config == FAKE_LOADS_COMPANION_CODE);
+}
+
 /* Returns the errno that Linux would give, or 0. */
 static int check_event(const FakeKernel *fake, const FakeEvent *event)
 {
@@ -96,7 +104,12 @@ static int check_event(const FakeKernel *fake, const FakeEvent *event)
     if (event->leader &&
         (attr->pinned || event->leader->pmu != pmu || event->leader->cpu != event->cpu))
         return EINVAL;
-    return isnan(fake->rate(NULL, attr)) ? ENOENT : 0;
+    if (attr->sample_type & PERF_SAMPLE_DATA_SRC && !attr->precise_ip)
+        return EINVAL;
+    if (attr->config == FAKE_LOADS_CODE && fake->loads_need_companion &&
+        (!event->leader || event->leader->attr.config != FAKE_LOADS_COMPANION_CODE))
+        return ENODATA;
+    return is_of_loads(fake, attr) || !isnan(fake->rate(NULL, attr)) ? 0 : ENOENT;
 }
 
 static int fake_open(const Kernel *kernel, const struct perf_event_attr *attr, pid_t tid, int cpu,
@@ -149,6 +162,8 @@ static double rate_of(const FakeKernel *fake, const FakeEvent *event, const void
     if (!event->pmu)
         return 1.0 / FAKE_GHZ;
     struct perf_event_attr attr = event->attr;
+    if (is_of_loads(fake, &attr))
+        return fake->loads.latency > attr.config1 ? 1.0 / fake->loads.latency : 0;
     if (has_fault(fake, &attr) && fake->fault.silent)
         return 0;
     if (has_fault(fake, &attr) && fake->fault.counts_as)
@@ -229,12 +244,15 @@ static void write_sample(const FakeKernel *fake, const FakeEvent *event, const F
         {PERF_SAMPLE_IP, run->address},
         {PERF_SAMPLE_TID, (uint64_t)(run->tid ?: getpid()) << 32 | (run->pid ?: getpid())},
         {PERF_SAMPLE_TIME, fake->start_ns + fake->ticks * TICK_NS},
+        {PERF_SAMPLE_ADDR, fake->loads.address + fake->ticks % FAKE_LOADED_LINES * 64},
         {PERF_SAMPLE_CPU, event->cpu},
         {PERF_SAMPLE_PERIOD, event->attr.sample_period},
         {PERF_SAMPLE_CALLCHAIN, 0},
         {PERF_SAMPLE_REGS_USER, PERF_SAMPLE_REGS_ABI_NONE},
-        {PERF_SAMPLE_REGS_INTR, PERF_SAMPLE_REGS_ABI_NONE},
         {PERF_SAMPLE_STACK_USER, 0},
+        {PERF_SAMPLE_WEIGHT, fake->loads.latency},
+        {PERF_SAMPLE_DATA_SRC, fake->loads.source},
+        {PERF_SAMPLE_REGS_INTR, PERF_SAMPLE_REGS_ABI_NONE},
     };
     uint64_t words[1 + G_N_ELEMENTS(fields)], unwritten = event->attr.sample_type;
     size_t count = 1;
@@ -266,12 +284,18 @@ static void schedule(const FakeKernel *fake, int cpu, pid_t tid)
                      !is_starved(fake, leader);
         event->running = ready && (!event->pmu || leader->attr.pinned);
         taken += event->running && event->pmu;
-        if (ready && !event->running)
+        if (ready && !event->running && !event->leader)
             g_ptr_array_add(waiting, event);
     }
     for (guint i = 0; i < waiting->len; i++) {
         FakeEvent *event = waiting->pdata[(i + fake->ticks / TICKS_PER_ROTATION) % waiting->len];
-        event->running = taken++ < event->pmu->counters;
+        taken += 1 + (event->attr.config == FAKE_LOADS_COMPANION_CODE);
+        event->running = taken <= event->pmu->counters;
+    }
+    for (guint i = 0; i < fake->events->len; i++) {
+        FakeEvent *event = fake->events->pdata[i];
+        if (event->leader)
+            event->running = event->leader->running;
     }
 }
 
@@ -322,6 +346,22 @@ void fake_kernel_add_pmu(FakeKernel *fake, const FakePmu *pmu)
     fake_kernel_write(fake, type, "%u\n", pmu->type);
     if (!g_str_equal(pmu->name, "cpu"))
         fake_kernel_write(fake, cpus, "%d-%d\n", pmu->first_cpu, pmu->last_cpu);
+}
+
+void fake_kernel_list_loads(FakeKernel *fake, bool need_companion)
+{
+    fake->has_loads = true;
+    fake->loads_need_companion = need_companion;
+    g_autofree char *loads = g_strdup_printf(DEVICES "/%s/events/mem-loads", fake->pmus[0].name);
+    g_autofree char *companion = g_strconcat(loads, "-aux", NULL);
+    fake_kernel_write(fake, loads, "event=0xcd,umask=0x1,ldlat=3\n");
+    if (need_companion)
+        fake_kernel_write(fake, companion, "event=0x03,umask=0x82\n");
+}
+
+void fake_kernel_set_loads(FakeKernel *fake, const FakeLoads *loads)
+{
+    fake->loads = *loads;
 }
 
 void fake_kernel_set_fault(FakeKernel *fake, const FakeFault *fault)

@@ -40,7 +40,17 @@ typedef struct {
     pid_t pid; /* 0 for this process */
 } FakeRun;
 
+/* Code that does nothing but load, one load after the other, from lines that start at `address`. */
+typedef struct {
+    unsigned latency; /* in cycles */
+    uint64_t source;  /* as PERF_SAMPLE_DATA_SRC */
+    uint64_t address;
+} FakeLoads;
+
 #define FAKE_GHZ 3
+#define FAKE_LOADS_CODE 0x01cd
+#define FAKE_LOADS_COMPANION_CODE 0x8203
+#define FAKE_LOADED_LINES 1000
 
 FakeKernel *fake_kernel_new(RateFn rate);
 void fake_kernel_free(FakeKernel *fake);
@@ -54,6 +64,10 @@ void fake_kernel_write(FakeKernel *fake, const char *path, const char *format, .
 
 void fake_kernel_add_pmu(FakeKernel *fake, const FakePmu *pmu);
 void fake_kernel_set_fault(FakeKernel *fake, const FakeFault *fault);
+
+/* Gives the first PMU Intel's precise loads, as Linux lists them, and says what they show. */
+void fake_kernel_list_loads(FakeKernel *fake, bool need_companion);
+void fake_kernel_set_loads(FakeKernel *fake, const FakeLoads *loads);
 
 /* Another profiler takes this many of one CPU's counters. */
 void fake_kernel_hold_counters(FakeKernel *fake, int cpu, unsigned counters);

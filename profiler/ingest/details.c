@@ -1,4 +1,4 @@
-#include "profiler/perfdata/details.h"
+#include "profiler/ingest/details.h"
 
 /* Newer than the oldest kernel headers that we build with. */
 #define SNOOP_PEER (UINT64_C(2) << PERF_MEM_SNOOPX_SHIFT)
@@ -16,8 +16,9 @@
 static uint32_t event_of(Details *details, Role role)
 {
     uint32_t *event = &details->events[role - ROLE_FIRST_DETAIL];
+    PROFILE_LOCK(details->profile);
     if (*event == 0 && details->profile->events->len < PROFILE_MAX_EVENTS) {
-        *event = profile_add_event(details->profile, role_name(role), role, 0);
+        *event = profile_add_event(details->profile, role_name(role), role, details->core_type);
         details->event_count++;
     }
     return *event;
@@ -113,4 +114,11 @@ void details_derive(Details *details, const struct perf_event_attr *attr, const 
     if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY &&
         !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
         derive_branches(details, record);
+}
+
+void details_set_scale(const Details *details, double scale)
+{
+    for (size_t i = 0; i < DETAIL_COUNT; i++)
+        if (details->events[i])
+            profile_event_at(details->profile, details->events[i])->scale = scale;
 }

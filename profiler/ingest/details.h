@@ -11,9 +11,13 @@ typedef struct {
     Profile *profile;
     RecordFn deliver;
     void *context;
+    uint32_t core_type;
     uint32_t events[DETAIL_COUNT]; /* the profile's; 0 until one is needed */
     uint32_t event_count;          /* they are the profile's last */
 } Details;
 
-/* Delivers the samples that follow from one of an event with `attr`. */
+/* Delivers the samples that follow from one of an event with `attr`. Locks the profile. */
 void details_derive(Details *details, const struct perf_event_attr *attr, const Record *record);
+
+/* Gives the events the scale of the one that they follow from. The caller locks the profile. */
+void details_set_scale(const Details *details, double scale);

@@ -1,0 +1,58 @@
+#include "profiler/events/loads.h"
+
+#include "profiler/events/refusal.h"
+#include "profiler/events/trial.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define LOADS "mem-loads"
+/*
+ * Where the kernel lists this one, it gives a load's source only to a group that has it in front
+ * (intel_pmu_hw_config() in Linux).
+ */
+#define COMPANION "mem-loads-aux"
+/* As in `perf mem`. Quicker loads hit the first two caches, and would be nearly all samples. */
+#define LEAST_LATENCY_CYCLES 30
+#define EXACT_ADDRESS 2 /* as precise_ip */
+
+static Channel *append(const Plan *plan, CorePlan *core, const Pmu *pmu, const char *name)
+{
+    Channel *channel = &core->channels[core->channel_count++];
+    *channel = (Channel){.name = name, .attr = plan_attr(plan, pmu->type, pmu_code(pmu, name))};
+    channel->attr.exclude_guest = 1;
+    return channel;
+}
+
+/* Opens the group on ourselves. Returns why that fails, or NULL. */
+static char *try_group(const Kernel *kernel, const Channel *companion, const Channel *loads)
+{
+    int leader = companion ? kernel->open(kernel, &companion->attr, 0, -1, -1) : -1;
+    int fd = companion && leader < 0 ? -1 : kernel->open(kernel, &loads->attr, 0, -1, leader);
+    char *reason = fd < 0 ? refusal_of_event(errno) : NULL;
+    if (fd >= 0)
+        close(fd);
+    if (leader >= 0)
+        close(leader);
+    return reason;
+}
+
+void loads_add_channel(const Plan *plan, CorePlan *core, const Pmu *pmu)
+{
+    if (pmu->family->vendor != VENDOR_INTEL || !pmu_code(pmu, LOADS))
+        return;
+    Channel *companion = pmu_code(pmu, COMPANION) ? append(plan, core, pmu, COMPANION) : NULL;
+    Channel *loads = append(plan, core, pmu, LOADS);
+    loads->grouped = companion != NULL;
+    loads->attr.config1 = LEAST_LATENCY_CYCLES;
+    loads->attr.precise_ip = EXACT_ADDRESS;
+    loads->attr.sample_period = TRIAL_PERIOD;
+    loads->attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
+    loads->unavailable = core->free_counters < 1U + loads->grouped
+                             ? g_strdup("too few counters are left beside cycles and instructions")
+                             : try_group(plan->kernel, companion, loads);
+    if (!companion)
+        return;
+    companion->internal = true;
+    companion->unavailable = g_strdup(loads->unavailable);
+}
