@@ -25,7 +25,8 @@ typedef enum {
 
 static char *tab_label(const Screen *screen, guint tab, TabStyle style)
 {
-    const char *title = screen->tabs[tab].view->title;
+    const View *view = screen->tabs[tab].view;
+    const char *title = style == TABS_TIGHT && view->short_title ? view->short_title : view->title;
     guint number = tab < NUMBERED_TABS ? tab + 1 : 0;
     return style == TABS_NUMBERED && (number || tab + 1 == screen->tab_count)
                ? g_strdup_printf(" %u %s ", number, title)

@@ -87,7 +87,8 @@ typedef struct {
 
 struct View {
     const char *title;
-    const char *help; /* NULL keeps it out of the help */
+    const char *short_title; /* for a tight row of tabs; or NULL */
+    const char *help;        /* NULL keeps it out of the help */
     RowKind by;
     MetricId sort; /* at first */
     bool sortable;

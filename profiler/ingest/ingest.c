@@ -310,6 +310,8 @@ void ingest_record(Ingest *ingest, const Record *record)
     case RECORD_FORK:
         tasks_fork(tasks, record->pid, record->tid, record->task.parent_pid,
                    record->task.parent_tid);
+        if (ingest->live)
+            tasks_whereabouts(tasks, record->pid, record->tid)->last_look.to_ns = record->time;
         break;
     case RECORD_EXIT:
         end_thread(ingest, record);

@@ -16,6 +16,7 @@ typedef enum {
 typedef struct {
     uint64_t from_ns, to_ns; /* CLOCK_MONOTONIC; equal if the look only tells where the thread is */
     uint64_t running_ns, ready_ns, waiting_ns;
+    uint64_t unseen_ns; /* of which the scheduler's sums tell nothing */
 } LookTimes;
 
 typedef struct {

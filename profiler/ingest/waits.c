@@ -32,6 +32,9 @@ void waits_add_look(Profile *profile, const Look *look, uint32_t thread, Whereab
     where->samples = 0;
     add_time(profile, look, (WallTime){thread, .kind = WALL_RUNNING, .ns = look->times.running_ns});
     add_time(profile, look, (WallTime){thread, .kind = WALL_READY, .ns = look->times.ready_ns});
+    if (look->times.unseen_ns && profile->info.watched)
+        add_time(profile, look,
+                 (WallTime){thread, .kind = WALL_UNSEEN, .ns = look->times.unseen_ns});
     bool stays = look->found == FOUND_STILL_WAITING;
     if (!stays)
         add_time(profile, look,
@@ -51,13 +54,19 @@ bool waits_guess_end(const Whereabouts *where, uint64_t end_ns, Look *look)
     const LookTimes *last = &where->last_look;
     double all_ns = (double)(last->running_ns + last->ready_ns + last->waiting_ns);
     bool was_asleep = (double)last->waiting_ns == all_ns;
-    if (all_ns <= 0 || end_ns <= last->to_ns ||
-        (was_asleep && where->samples > MOST_ENDING_SAMPLES))
+    if (!last->to_ns || end_ns <= last->to_ns)
         return false;
+    if (all_ns <= 0 || (was_asleep && where->samples > MOST_ENDING_SAMPLES)) {
+        look->times = (LookTimes){last->to_ns, end_ns, .unseen_ns = end_ns - last->to_ns};
+        return true;
+    }
     double factor = (double)(end_ns - last->to_ns) / all_ns;
-    look->times = (LookTimes){last->to_ns, end_ns, (uint64_t)(factor * (double)last->running_ns),
+    look->times = (LookTimes){last->to_ns,
+                              end_ns,
+                              (uint64_t)(factor * (double)last->running_ns),
                               (uint64_t)(factor * (double)last->ready_ns),
-                              (uint64_t)(factor * (double)last->waiting_ns)};
+                              (uint64_t)(factor * (double)last->waiting_ns),
+                              0};
     look->found = was_asleep ? FOUND_STILL_WAITING : FOUND_RUNNABLE;
     return true;
 }

@@ -23,13 +23,14 @@ const char *wait_reason_name(WaitReason reason);
 /* By the name of a system call, or of the function that waits in the C library or the kernel. */
 WaitReason wait_reason_of_call(const char *name);
 
-/* These numbers are saved. All but the last add up to the time for which a thread was watched. */
+/* These numbers are saved. All but WALL_GLIMPSE add up to the thread's time in the run. */
 typedef enum {
     WALL_RUNNING,
     WALL_READY,
     WALL_WAITING,    /* at places that only its glimpses tell */
     WALL_WAITING_AT, /* at one known place */
     WALL_GLIMPSE,    /* a sample of WALL_WAITING, weighed by the time since the look before */
+    WALL_UNSEEN,     /* before the first look, or a whole life that was too short for one */
     WALL_KIND_COUNT,
 } WallKind;
 

@@ -43,7 +43,10 @@ LookTimes account_advance(Account *account, const ThreadReading *now)
         excess(unexplained_ns(account, now), now->runnable ? TICK_NS : 0);
     account->last = *now;
 
-    return (LookTimes){before.last.time_ns, now->time_ns, account->running_ns - before.running_ns,
+    return (LookTimes){before.last.time_ns,
+                       now->time_ns,
+                       account->running_ns - before.running_ns,
                        account->ready_ns - before.ready_ns,
-                       account->waiting_ns - before.waiting_ns};
+                       account->waiting_ns - before.waiting_ns,
+                       0};
 }

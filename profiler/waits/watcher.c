@@ -11,7 +11,9 @@
 /* The mean time between passes, with and without threads that fall asleep and wake. */
 #define LIVELY_PASS_US 5000.0
 #define STEADY_PASS_US 100000.0
-/* Of a CPU, for the looks at each of the two kinds of thread. */
+/* Of a CPU, for the looks at each kind of thread. A flood of new ones must not starve the others.
+ */
+#define NEWCOMER_SHARE 0.005
 #define LIVELY_SHARE 0.01
 #define STEADY_SHARE 0.003
 /* A short profile needs its looks too. While a CPU is idle, the first seconds get so many more. */
@@ -31,6 +33,7 @@ typedef struct {
     bool placed;     /* the last look found it waiting */
     bool refused;    /* these two are as in Glimpse */
     uint64_t mutex;
+    uint64_t added_ns;
     uint64_t woke_ns; /* when it was last seen to wait for a part of the time */
 } Watched;
 
@@ -47,7 +50,7 @@ struct Watcher {
     GAsyncQueue *arrivals; /* Watched */
     GAsyncQueue *stop;
     GHashTable *by_tid; /* owns the Watched */
-    Rota lively, steady;
+    Rota newcomers, lively, steady;
     bool sought_holder; /* in this pass */
     atomic_bool refused;
     GAsyncQueue *looks;
@@ -140,6 +143,14 @@ static Look *find_place(Watcher *watcher, Watched *thread, const ThreadReading *
     return glimpse.look;
 }
 
+static bool comes_and_goes(const Look *look, const ThreadReading *now)
+{
+    double ns = (double)(look->times.to_ns - look->times.from_ns);
+    bool slept_from_birth = now->sleeps <= 1 && ns > STEADY_PASS_US * 1000;
+    return look->found != FOUND_STILL_WAITING && !slept_from_birth &&
+           (double)look->times.waiting_ns > LIVELY_WAITING_SHARE * ns;
+}
+
 /* Returns false if the thread is gone. */
 static bool look_at(Watcher *watcher, Watched *thread)
 {
@@ -147,16 +158,16 @@ static bool look_at(Watcher *watcher, Watched *thread)
     GlimpseRequest request = {.stack_bytes = watcher->stack_bytes};
     if (!read_if_dormant(thread, &now) && !read_thread(thread, &now, &request))
         return false;
+    uint64_t unseen_ns = thread->account.last.time_ns ? 0 : now.time_ns - thread->added_ns;
     /* A thread that calls exec takes over the number of its process's first. */
     if (!thread->account.last.time_ns || now.times.turns < thread->account.last.times.turns)
         *thread = (Watched){thread->pid, thread->tid, thread->inner_tid, account_new(now),
                             .woke_ns = now.runnable ? now.time_ns : 0};
     Look *look = find_place(watcher, thread, &now, &request);
     look->times = account_advance(&thread->account, &now);
+    look->times.from_ns -= look->times.unseen_ns = unseen_ns;
     thread->placed = look->found != FOUND_RUNNABLE;
-    double ns = (double)(look->times.to_ns - look->times.from_ns);
-    if (look->found != FOUND_STILL_WAITING &&
-        (double)look->times.waiting_ns > LIVELY_WAITING_SHARE * ns)
+    if (comes_and_goes(look, &now))
         thread->woke_ns = now.time_ns;
     if (thread->placed && thread->mutex && !watcher->sought_holder)
         seek_holder(watcher, thread, look);
@@ -197,7 +208,7 @@ static void admit_arrivals(Watcher *watcher)
             continue;
         }
         g_hash_table_insert(watcher->by_tid, GINT_TO_POINTER(thread->tid), thread);
-        g_queue_push_tail(&watcher->lively.threads, thread);
+        g_queue_push_tail(&watcher->newcomers.threads, thread);
     }
 }
 
@@ -208,6 +219,7 @@ static void run_pass(Watcher *watcher, double elapsed_ns)
     watcher->sought_holder = false;
     serve(watcher, &watcher->lively, elapsed_ns);
     serve(watcher, &watcher->steady, elapsed_ns);
+    serve(watcher, &watcher->newcomers, elapsed_ns);
 }
 
 static double pace(const Watcher *watcher, uint64_t age_ns)
@@ -219,7 +231,7 @@ static double pace(const Watcher *watcher, uint64_t age_ns)
 static guint64 pause_us(const Watcher *watcher, uint64_t age_ns)
 {
     const Rota *lively = &watcher->lively;
-    double mean_us = lively->threads.length
+    double mean_us = lively->threads.length || watcher->newcomers.threads.length
                          ? -lively->credit_ns / (lively->share * pace(watcher, age_ns)) / 1000
                          : MIN((double)age_ns / 1000, STEADY_PASS_US);
     return (guint64)(MAX(mean_us, LIVELY_PASS_US) * g_random_double_range(0.5, 1.5));
@@ -250,6 +262,7 @@ Watcher *watcher_new(size_t stack_bytes, Placement *placement)
         .arrivals = g_async_queue_new_full(g_free),
         .stop = g_async_queue_new(),
         .by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .newcomers = {.share = NEWCOMER_SHARE, .credit_ns = MOST_CREDIT_NS},
         .lively = {.share = LIVELY_SHARE, .credit_ns = MOST_CREDIT_NS},
         .steady = {.share = STEADY_SHARE},
         .looks = g_async_queue_new_full(g_free),
@@ -269,6 +282,7 @@ void watcher_free(Watcher *watcher)
     if (!watcher)
         return;
     watcher_stop(watcher);
+    g_queue_clear(&watcher->newcomers.threads);
     g_queue_clear(&watcher->lively.threads);
     g_queue_clear(&watcher->steady.threads);
     g_hash_table_unref(watcher->by_tid);
@@ -282,7 +296,7 @@ void watcher_free(Watcher *watcher)
 void watcher_add_thread(Watcher *watcher, pid_t pid, pid_t tid, uint64_t born_ns)
 {
     Watched thread = {pid, tid, .account = account_new((ThreadReading){born_ns, .runnable = true}),
-                      .woke_ns = born_ns};
+                      .added_ns = time_now_ns(), .woke_ns = born_ns};
     g_async_queue_push(watcher->arrivals, g_memdup2(&thread, sizeof thread));
 }
 

@@ -37,15 +37,6 @@ void slice_clear(Slice *slice)
     g_clear_pointer(&slice->events, g_free);
 }
 
-void wall_split_add(WallSplit *sum, const WallSplit *split)
-{
-    sum->user += split->user;
-    sum->kernel += split->kernel;
-    sum->ready += split->ready;
-    sum->waiting += split->waiting;
-    sum->idle += split->idle;
-}
-
 const Analysis *analysis_ref(const Analysis *analysis)
 {
     return g_atomic_rc_box_acquire((Analysis *)analysis);

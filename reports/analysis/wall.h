@@ -24,6 +24,14 @@ typedef struct {
     const SourceFrame *frame; /* or NULL */
 } CodePlace;
 
+/* What a thread is waiting for, as far as its stack tells. */
+typedef enum {
+    NEED_PLAIN,
+    NEED_URGENT,  /* it has work in hand, and waits for a mutex or the disk */
+    NEED_WORK,    /* it may be waiting to be given some, as on a condition or for a connection */
+    NEED_NOTHING, /* it joins other threads, whose own time says why, or serves a runtime */
+} Need;
+
 /* One thread's time off the CPU, for one reason and with one stack. */
 typedef struct {
     uint32_t thread, stack;
@@ -31,11 +39,13 @@ typedef struct {
      */
     const struct InstructionCost *instruction;
     WaitReason reason;
+    Need need;
     CodePlace place;        /* the innermost outside the system's libraries */
     const Function *callee; /* what that place calls, or NULL */
     bool holder_sought;
     uint32_t holder_stack;
-    CodePlace holder; /* of the thread that held its lock */
+    CodePlace holder;  /* of the thread that held its lock */
+    bool holder_locks; /* that thread was waiting for a lock too */
     double seconds, looks;
     bool sampled; /* the thread's waiting is measured, and this part of it is estimated */
     bool idle;
@@ -49,3 +59,7 @@ typedef struct {
     WallSplit *by_thread; /* indexed like the analysis's threads */
     WallSplit by_bucket[PROFILE_BUCKETS];
 } Wall;
+
+/* One line, or where there are none, as in an interpreter, one call of one function. */
+bool wait_same_place(const Wait *a, const Wait *b);
+guint wait_place_hash(const Wait *wait);

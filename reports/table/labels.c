@@ -347,11 +347,16 @@ double label_stolen_share(const Hindrance *hindrance)
                : NAN;
 }
 
+bool label_is_throttled(const Hindrance *hindrance)
+{
+    return label_throttled_share(hindrance) >= LEAST_HINDERED_SHARE;
+}
+
 GPtrArray *label_warnings(const Analysis *analysis)
 {
     const ProfileInfo *info = &analysis->info;
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
-    if (label_throttled_share(&info->hindrance) >= LEAST_HINDERED_SHARE)
+    if (label_is_throttled(&info->hindrance))
         add_text(notes,
                  "its cgroup's quota of %.3g CPUs throttled the target in %s of the periods; "
                  "that time counts as ready",

@@ -33,6 +33,7 @@ char *label_wall_time(const Table *table);
 /* Of a quota's periods, and of the CPU time that the machine wanted. NAN if unknown. */
 double label_throttled_share(const Hindrance *hindrance);
 double label_stolen_share(const Hindrance *hindrance);
+bool label_is_throttled(const Hindrance *hindrance); /* often enough to say so */
 
 /* Short facts for a header, most important first: "12.4 s", "3.31 GHz", "lost 0"... */
 GPtrArray *label_run_facts(const Table *table);

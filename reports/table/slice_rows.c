@@ -116,7 +116,7 @@ void slice_rows_add_processes(Table *table)
         ProcessSum *sum = sums->pdata[i];
         top_down_apply(analysis, &sum->slice);
         Row *row = add_owner_row(table, &sum->slice, sum->first);
-        row_set_wall(row, analysis, &sum->split, false);
+        row_set_wall(row, analysis, &sum->split, true);
         row_set(row, METRIC_THREADS, sum->first->tid ? (double)sum->threads : NAN, false);
     }
 }

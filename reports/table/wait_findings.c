@@ -27,7 +27,8 @@ static char *name_of(const Row *row)
 /* A server that waits for requests is not held up. */
 static bool holds_up(const Row *row)
 {
-    return row->advice && row->wait->reason != WAIT_POLL &&
+    bool awaits_requests = row->wait->need == NEED_WORK && row->wait->reason != WAIT_LOCK;
+    return row->advice && !awaits_requests && row->wait->reason != WAIT_POLL &&
            row->values[METRIC_SHARE] >= LEAST_SHARE &&
            row->values[METRIC_WAIT_SECONDS] >= LEAST_SECONDS;
 }

@@ -8,6 +8,8 @@
 #define LEAST_HOLDER_SHARE 0.2
 #define LEAST_HOLDER_LOOKS 3
 #define THIN_LOOKS 30
+/* The first look at any wait is a glimpse. */
+#define MOST_STUCK_WAKING 0.1
 #define LEAST_SHARE_OF_RUN 0.05
 
 static const char *const remedies[WAIT_REASON_COUNT] = {
@@ -56,25 +58,19 @@ static gconstpointer code_of(const CodePlace *place)
     return place->function ? (gconstpointer)place->function : place->image;
 }
 
-/* A thread loses its CPU on any line, so that reason has one row for a whole function. */
-static const SourceFrame *line_of(const Wait *wait)
-{
-    return wait->reason == WAIT_CPU ? NULL : wait->place.frame;
-}
-
 static guint row_hash(gconstpointer key)
 {
     const Wait *wait = key;
-    return hash_pair((uintptr_t)code_of(&wait->place), line_of(wait) ? line_of(wait)->line : 0);
+    return wait->reason == WAIT_CPU ? g_direct_hash(code_of(&wait->place)) : wait_place_hash(wait);
 }
 
+/* A thread loses its CPU on any line, so that reason has one row for a whole function. */
 static gboolean row_equal(gconstpointer left, gconstpointer right)
 {
     const Wait *a = left, *b = right;
-    const SourceFrame *x = line_of(a), *y = line_of(b);
     return a->reason == b->reason && a->idle == b->idle &&
-           code_of(&a->place) == code_of(&b->place) &&
-           (x && y ? x->file == y->file && x->line == y->line : x == y);
+           (a->reason == WAIT_CPU ? code_of(&a->place) == code_of(&b->place)
+                                  : wait_same_place(a, b));
 }
 
 bool wait_row_holds(const Row *row, const Wait *wait)
@@ -113,17 +109,37 @@ static const char *function_at(const CodePlace *place)
     return place->function ? place->function->name : NULL;
 }
 
-static char *advise(const Row *row)
+static const char *remedy_of(const Analysis *analysis, const Wait *wait)
+{
+    if (wait->reason == WAIT_CPU && label_is_throttled(&analysis->info.hindrance))
+        return "It could run, but its cgroup has used up its quota of CPU time. Raise the quota, "
+               "or "
+               "run fewer threads. Its code is not to blame.";
+    if (wait->need == NEED_WORK && wait->reason == WAIT_NETWORK)
+        return "It waits for a client to connect, as a server does that has time to spare.";
+    if (wait->need == NEED_WORK && wait->reason == WAIT_LOCK)
+        return "It waits for a signal from another thread: for work, for a result, or for its turn "
+               "at something that they share. Unless it is for work, look at what that thread "
+               "does.";
+    return remedies[wait->reason];
+}
+
+/* `stuck` says that the waiters hardly ever woke. */
+static char *advise(const Analysis *analysis, const Row *row, const Wait *holder_wait, bool stuck)
 {
     if (row->wait->idle)
         return g_strdup("These threads have nothing to do here, so their time counts in no share.");
-    const char *remedy = remedies[row->wait->reason];
-    if (!row->holder.module)
-        return g_strdup(remedy);
+    if (!holder_wait)
+        return g_strdup(remedy_of(analysis, row->wait));
     Row holder = {row->holder.module, row->holder.function, row->holder.file,
                   .line = row->holder.line};
     g_autofree char *function = label_name(&holder, BY_FUNCTION);
     g_autofree char *line = label_place(&holder, BY_FUNCTION);
+    if (stuck && holder_wait->holder_locks)
+        return g_strdup_printf("It does not move, and the thread that holds this lock waits for a "
+                               "lock too, in %s, %s. That looks like a deadlock: make all threads "
+                               "take these locks in the same order.",
+                               function, line);
     return g_strdup_printf("The thread that holds this lock is mostly in %s, %s. Move that work "
                            "out from under the lock, or split the lock.",
                            function, line);
@@ -160,7 +176,8 @@ static Row *wait_row_new(const Analysis *analysis, const GPtrArray *waits)
         looks += wait->looks;
     }
     Row *row = row_new_empty();
-    set_names(row, lines.top, find_holder(waits));
+    const Wait *holder = find_holder(waits);
+    set_names(row, lines.top, holder);
     guint thread_count = g_hash_table_size(threads.votes);
     if (thread_count == 1)
         row->thread = &g_array_index(analysis->threads, Thread, threads.top->thread);
@@ -173,7 +190,7 @@ static Row *wait_row_new(const Analysis *analysis, const GPtrArray *waits)
     row_set(row, METRIC_WAIT_SECONDS, seconds, estimated);
     row_set(row, METRIC_IDLE_SECONDS, idle ? seconds : 0, estimated && idle);
     row_set(row, METRIC_THREADS, thread_count, false);
-    row->advice = advise(row);
+    row->advice = advise(analysis, row, holder, sampled < MOST_STUCK_WAKING * seconds);
     return row;
 }
 

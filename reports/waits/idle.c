@@ -11,50 +11,57 @@
 #define POOL_THREADS 3
 #define POOL_SHARE 0.5
 
+/* The threads that wait at one place. */
 typedef struct {
-    double seconds, share;
-} Busiest;
+    GHashTable *shares; /* a thread's number -> its part of that thread's time, for residents */
+    bool is_pool;
+    WallSplit mean;       /* of a pool's threads */
+    double rival_seconds; /* the most CPU time that a thread outside the pool wanted */
+} Place;
+
+static void place_free(gpointer data)
+{
+    Place *place = data;
+    g_hash_table_unref(place->shares);
+    g_free(place);
+}
 
 static double wanted_seconds(const WallSplit *split)
 {
     return split->user + split->kernel + split->ready;
 }
 
-static Busiest find_busiest(const Wall *wall, guint thread_count)
+static bool is_quiet(const WallSplit *split, const WallSplit *busiest)
 {
-    Busiest busiest = {0};
-    for (const WallSplit *split = wall->by_thread; split < wall->by_thread + thread_count; split++)
-        if (wanted_seconds(split) > busiest.seconds)
-            busiest =
-                (Busiest){wanted_seconds(split), wanted_seconds(split) / wall_split_seconds(split)};
-    return busiest;
+    return wanted_seconds(split) < fmin(QUIET_SHARE * wall_split_seconds(split),
+                                        QUIET_SHARE_OF_BUSIEST * wanted_seconds(busiest));
 }
 
-static bool is_quiet(const WallSplit *split, Busiest busiest)
+static guint hash_place(gconstpointer wait)
 {
-    return wanted_seconds(split) <
-           fmin(QUIET_SHARE * wall_split_seconds(split), QUIET_SHARE_OF_BUSIEST * busiest.seconds);
+    return wait_place_hash(wait);
 }
 
-static gpointer place_key(const Wait *wait)
+static gboolean is_same_place(gconstpointer left, gconstpointer right)
 {
-    return wait->place.frame ? (gpointer)wait->place.frame : (gpointer)wait->place.function;
+    return wait_same_place(left, right);
 }
 
-/* Returns, for each place, a table from a thread's number to its part of that thread's time. */
-static GHashTable *find_stays(const Wall *wall)
+/* Returns a table from a Wait to its Place. */
+static GHashTable *find_places(const Wall *wall)
 {
-    GHashTable *places =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    GHashTable *places = g_hash_table_new_full(hash_place, is_same_place, NULL, place_free);
     for (guint i = 0; i < wall->waits->len; i++) {
-        const Wait *wait = &g_array_index(wall->waits, Wait, i);
-        GHashTable *threads = g_hash_table_lookup(places, place_key(wait));
-        if (!threads)
-            g_hash_table_insert(places, place_key(wait),
-                                threads = g_hash_table_new_full(NULL, NULL, NULL, g_free));
-        double *share = g_hash_table_lookup(threads, GUINT_TO_POINTER(wait->thread));
+        Wait *wait = &g_array_index(wall->waits, Wait, i);
+        Place *place = g_hash_table_lookup(places, wait);
+        if (!place) {
+            g_hash_table_insert(places, wait, place = g_new0(Place, 1));
+            place->shares = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        }
+        double *share = g_hash_table_lookup(place->shares, GUINT_TO_POINTER(wait->thread));
         if (!share)
-            g_hash_table_insert(threads, GUINT_TO_POINTER(wait->thread), share = g_new0(double, 1));
+            g_hash_table_insert(place->shares, GUINT_TO_POINTER(wait->thread),
+                                share = g_new0(double, 1));
         *share += wait->seconds / wall_split_seconds(&wall->by_thread[wait->thread]);
     }
     return places;
@@ -66,23 +73,57 @@ static gboolean is_visitor(G_GNUC_UNUSED gpointer thread, gpointer share,
     return !(*(double *)share >= POOL_SHARE);
 }
 
-static void keep_residents(G_GNUC_UNUSED gpointer place, gpointer threads,
-                           G_GNUC_UNUSED gpointer unused)
+static bool resides(const Place *place, uint32_t thread)
 {
-    g_hash_table_foreach_remove(threads, is_visitor, NULL);
+    return g_hash_table_contains(place->shares, GUINT_TO_POINTER(thread));
 }
 
-void idle_mark(Wall *wall, const Need *needs, guint thread_count)
+static void find_pool(Place *place, const Wall *wall, guint thread_count)
 {
-    Busiest busiest = find_busiest(wall, thread_count);
-    g_autoptr(GHashTable) residents = find_stays(wall);
-    g_hash_table_foreach(residents, keep_residents, NULL);
+    g_hash_table_foreach_remove(place->shares, is_visitor, NULL);
+    double size = g_hash_table_size(place->shares);
+    place->is_pool = size >= POOL_THREADS;
+    for (uint32_t thread = 0; place->is_pool && thread < thread_count; thread++) {
+        const WallSplit *split = &wall->by_thread[thread];
+        if (!resides(place, thread)) {
+            place->rival_seconds = fmax(place->rival_seconds, wanted_seconds(split));
+            continue;
+        }
+        place->mean.user += wanted_seconds(split) / size;
+        place->mean.waiting += split->waiting / size;
+    }
+}
+
+/* A pool's threads are judged together, so that chance does not split them. */
+static bool is_idle(const Wait *wait, const Place *place, const Wall *wall,
+                    const WallSplit *busiest)
+{
+    bool in_pool = place->is_pool && resides(place, wait->thread);
+    bool quiet = is_quiet(in_pool ? &place->mean : &wall->by_thread[wait->thread], busiest);
+    switch (wait->need) {
+    case NEED_WORK:
+        /* If no other thread does more, it is the pool that matters, and so does what it lacks. */
+        return quiet || (place->is_pool && place->rival_seconds > wanted_seconds(&place->mean));
+    case NEED_PLAIN:
+        return quiet && (place->is_pool ||
+                         wanted_seconds(busiest) >= BUSY_SHARE * wall_split_seconds(busiest));
+    default:
+        return wait->need == NEED_NOTHING;
+    }
+}
+
+void idle_mark(Wall *wall, guint thread_count)
+{
+    const WallSplit *busiest = wall->by_thread;
+    for (const WallSplit *split = busiest; split < wall->by_thread + thread_count; split++)
+        busiest = wanted_seconds(split) > wanted_seconds(busiest) ? split : busiest;
+    g_autoptr(GHashTable) places = find_places(wall);
+    GHashTableIter position;
+    g_hash_table_iter_init(&position, places);
+    for (gpointer place; g_hash_table_iter_next(&position, NULL, &place);)
+        find_pool(place, wall, thread_count);
     for (guint i = 0; i < wall->waits->len; i++) {
         Wait *wait = &g_array_index(wall->waits, Wait, i);
-        bool quiet = is_quiet(&wall->by_thread[wait->thread], busiest);
-        bool in_pool =
-            g_hash_table_size(g_hash_table_lookup(residents, place_key(wait))) >= POOL_THREADS;
-        wait->idle = needs[i] == NEED_THREADS || (needs[i] == NEED_WORK && (quiet || in_pool)) ||
-                     (needs[i] == NEED_PLAIN && quiet && (in_pool || busiest.share >= BUSY_SHARE));
+        wait->idle = is_idle(wait, g_hash_table_lookup(places, wait), wall, busiest);
     }
 }

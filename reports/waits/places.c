@@ -83,7 +83,7 @@ static Need need_of_name(const char *name)
         const char *pattern;
         Need need;
     } names[] = {
-        {"*pthread_*join*", NEED_THREADS}, {"*[Cc]ond*", NEED_WORK},
+        {"*pthread_*join*", NEED_NOTHING}, {"*[Cc]ond*", NEED_WORK},
         {"*[Mm]utex*", NEED_URGENT},       {"*lll_lock_wait*", NEED_URGENT},
         {"*[Rr]w[Ll]ock*", NEED_URGENT},   {"*flock", NEED_URGENT},
         {"*lockf*", NEED_URGENT},          {"*fcntl*", NEED_URGENT},
@@ -111,20 +111,49 @@ static Need read_names(const Analysis *analysis, const CallSite *own, bool guess
     return need;
 }
 
-Need wait_describe(const Analysis *analysis, bool guesses_reason, Wait *wait)
+/* A runtime does all its waiting on conditions, so its outer functions know better than the inner.
+ */
+static void read_runtime_names(const Analysis *analysis, Wait *wait)
+{
+    static const struct {
+        const char *pattern;
+        Need need;
+        WaitReason reason; /* WAIT_OTHER to keep it */
+    } names[] = {
+        {"ObjectMonitor::[Ee]nter*", NEED_URGENT, WAIT_LOCK},
+        {"JVM_Sleep*", NEED_PLAIN, WAIT_SLEEP},
+        {"runtime.sysmon", NEED_NOTHING, WAIT_OTHER},
+    };
+    for (const CallSite *call = call_at(analysis, wait->stack); call;
+         call = call_at(analysis, call->caller)) {
+        for (size_t i = 0; call->function && i < G_N_ELEMENTS(names); i++) {
+            if (fnmatch(names[i].pattern, call->function->name, 0) != 0)
+                continue;
+            wait->need = names[i].need;
+            wait->reason = names[i].reason ?: wait->reason;
+            return;
+        }
+    }
+}
+
+void wait_describe(const Analysis *analysis, bool guesses_reason, Wait *wait)
 {
     const Function *holder_callee;
     const CallSite *own = find_own_call(analysis, wait->stack, &wait->callee);
     const CallSite *holder = find_own_call(analysis, wait->holder_stack, &holder_callee);
     wait->place = place_of_call(own);
     wait->holder = place_of_call(holder && rank_of(holder) > RANK_RUNTIME ? holder : NULL);
+    wait->holder_locks =
+        read_names(analysis, holder, false, &(Wait){.stack = wait->holder_stack}) == NEED_URGENT;
     Need need = read_names(analysis, own, guesses_reason, wait);
-    if (need == NEED_THREADS)
+    if (need == NEED_NOTHING)
         wait->reason = WAIT_CHILD;
-    if (wait->reason == WAIT_DISK || holder)
-        return NEED_URGENT;
     bool may_await_work = wait->reason == WAIT_POLL || wait->reason == WAIT_LOCK;
-    return need ?: may_await_work ? NEED_WORK : NEED_PLAIN;
+    wait->need = wait->reason == WAIT_DISK || holder ? NEED_URGENT
+                 : need                              ? need
+                 : may_await_work                    ? NEED_WORK
+                                                     : NEED_PLAIN;
+    read_runtime_names(analysis, wait);
 }
 
 CodePlace place_of_trace(const Analysis *analysis, const Trace *trace)
@@ -173,13 +202,13 @@ static GHashTable *find_lenders(const Analysis *analysis, const Wait *waits, gui
     for (guint i = 0; i < count; i++) {
         Lenders *lenders = g_hash_table_lookup(all, instruction_key(analysis, &waits[i]));
         if (lenders && !lacks_callers(analysis, &waits[i]) &&
-            memcmp(&waits[i].place, &waits[lenders->longest].place, sizeof(CodePlace)) == 0)
+            wait_same_place(&waits[i], &waits[lenders->longest]))
             lenders->agreeing_seconds += waits[i].seconds;
     }
     return all;
 }
 
-void waits_lend_stacks(const Analysis *analysis, GArray *waits, Need *needs)
+void waits_lend_stacks(const Analysis *analysis, GArray *waits)
 {
     Wait *all = (Wait *)waits->data;
     g_autoptr(GHashTable) found = find_lenders(analysis, all, waits->len);
@@ -192,6 +221,6 @@ void waits_lend_stacks(const Analysis *analysis, GArray *waits, Need *needs)
         all[i].stack = lender->stack;
         all[i].place = lender->place;
         all[i].callee = lender->callee;
-        needs[i] = needs[lenders->longest];
+        all[i].need = lender->need;
     }
 }

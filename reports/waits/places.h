@@ -3,18 +3,11 @@
 
 #include "reports/analysis/analysis.h"
 
-typedef enum {
-    NEED_PLAIN,
-    NEED_URGENT,  /* it has work in hand, and waits for a mutex or the disk */
-    NEED_WORK,    /* it waits to be given some, as on a condition or for a connection */
-    NEED_THREADS, /* it waits for other threads to end, and their own time says why */
-} Need;
-
 /*
- * Sets the places, the callee and, where the stack knows better, the reason. `guesses_reason` is
- * for perf's recordings, which hold none.
+ * Sets the places, the callee, the need and, where the stack knows better, the reason.
+ * `guesses_reason` is for perf's recordings, which hold none.
  */
-Need wait_describe(const Analysis *analysis, bool guesses_reason, Wait *wait);
+void wait_describe(const Analysis *analysis, bool guesses_reason, Wait *wait);
 
 /* The user's place for a sample. */
 CodePlace place_of_trace(const Analysis *analysis, const Trace *trace);
@@ -23,4 +16,4 @@ CodePlace place_of_trace(const Analysis *analysis, const Trace *trace);
  * A short wait often ends before its stack is copied. Such a Wait takes the stack, the place and
  * the need of the others at its instruction, if those have nearly always one place.
  */
-void waits_lend_stacks(const Analysis *analysis, GArray *waits, Need *needs);
+void waits_lend_stacks(const Analysis *analysis, GArray *waits);

@@ -1,6 +1,8 @@
 #include "reports/waits/wall.h"
 
 #include "reports/waits/idle.h"
+#include "reports/waits/places.h"
+#include "reports/waits/unseen.h"
 
 #include <math.h>
 
@@ -10,15 +12,13 @@
  */
 #define MOST_WAITING_PER_READY 0.5
 
-/* The seconds of each WallKind. */
-typedef double Sums[WALL_KIND_COUNT];
-
 typedef struct {
     const Analysis *analysis;
     const GArray *times; /* WallObservation */
-    Sums *by_thread;
-    Sums by_bucket[PROFILE_BUCKETS];
-    uint32_t *wait_of; /* by index in `times`, for those with a place */
+    WallSums *by_thread;
+    WallSums by_bucket[PROFILE_BUCKETS];
+    const UnseenParts *unseen; /* by thread */
+    uint32_t *wait_of;         /* by index in `times`, for those with a place */
     Wall wall;
 } Finder;
 
@@ -46,11 +46,31 @@ static void add_up(Finder *finder)
     }
 }
 
+static void split_unseen(WallSums sums, double seconds, const UnseenParts *parts)
+{
+    sums[WALL_UNSEEN] = 0;
+    sums[WALL_RUNNING] += seconds * parts->running;
+    sums[WALL_READY] += seconds * parts->ready;
+    sums[WALL_WAITING] += seconds * parts->waiting;
+}
+
+static void split_unseen_times(Finder *finder)
+{
+    for (guint i = 0; i < finder->times->len; i++) {
+        const WallTime *time = &time_at(finder, i)->time;
+        if (time->kind != WALL_UNSEEN)
+            continue;
+        const UnseenParts *parts = &finder->unseen[time->thread];
+        split_unseen(finder->by_thread[time->thread], seconds_of(time), parts);
+        split_unseen(finder->by_bucket[time_at(finder, i)->bucket], seconds_of(time), parts);
+    }
+}
+
 /* The scheduler knows how long it ran, and the samples how much of that was user code. */
-static WallSplit split_of(const Analysis *analysis, const Sums sums, const Cost *cost)
+static WallSplit split_of(const Analysis *analysis, const WallSums sums, const Cost *cost)
 {
     double sampled = cost->cycles * analysis->seconds_per_cycle;
-    /* Only samples tell of the end of a short-lived thread. */
+    /* The sums lag, and a thread's end is guessed. */
     double running = fmax(sums[WALL_RUNNING], sampled - sums[WALL_READY]);
     const Cost *example = cost->cycles > 0 ? cost : &analysis->total.cost;
     double user_share = example->cycles > 0 ? 1 - example->kernel_cycles / example->cycles : 0;
@@ -111,24 +131,13 @@ static void add_placed_waits(Finder *finder)
     }
 }
 
-static void add_unseen_waits(Finder *finder)
-{
-    for (uint32_t thread = 0; thread < finder->analysis->threads->len; thread++) {
-        const double *sums = finder->by_thread[thread];
-        if (sums[WALL_WAITING] > 0 && sums[WALL_GLIMPSE] == 0)
-            g_array_append_vals(finder->wall.waits, &(Wait){thread, .seconds = sums[WALL_WAITING]},
-                                1);
-    }
-}
-
 static void describe_waits(Finder *finder)
 {
     Wall *wall = &finder->wall;
-    g_autofree Need *needs = g_new(Need, wall->waits->len);
     for (guint i = 0; i < wall->waits->len; i++)
-        needs[i] = wait_describe(finder->analysis, !wall->knows_ready, wait_at(finder, i));
-    waits_lend_stacks(finder->analysis, wall->waits, needs);
-    idle_mark(wall, needs, finder->analysis->threads->len);
+        wait_describe(finder->analysis, !wall->knows_ready, wait_at(finder, i));
+    waits_lend_stacks(finder->analysis, wall->waits);
+    idle_mark(wall, finder->analysis->threads->len);
 }
 
 static void add_idle_times(Finder *finder)
@@ -145,7 +154,9 @@ static void add_idle_times(Finder *finder)
     }
     for (guint i = 0; i < finder->times->len; i++) {
         const WallTime *time = &time_at(finder, i)->time;
-        double part = time->kind == WALL_WAITING      ? fmin(parts[time->thread], 1)
+        double idle = fmin(parts[time->thread], 1);
+        double part = time->kind == WALL_WAITING      ? idle
+                      : time->kind == WALL_UNSEEN     ? idle * finder->unseen[time->thread].waiting
                       : time->kind == WALL_WAITING_AT ? wait_at(finder, finder->wait_of[i])->idle
                                                       : 0;
         wall->by_bucket[time_at(finder, i)->bucket].idle += part * seconds_of(time);
@@ -175,7 +186,7 @@ static void add_ready_waits(Finder *finder)
                      trace->stack,
                      trace->instruction,
                      WAIT_CPU,
-                     place_of_trace(analysis, trace),
+                     .place = place_of_trace(analysis, trace),
                      .seconds = part * wall->by_thread[trace->thread].ready,
                      .looks = trace->samples,
                      .sampled = true};
@@ -191,7 +202,7 @@ static void add_ready_waits(Finder *finder)
 Wall wall_find(const Analysis *analysis, const Observations *observations)
 {
     guint thread_count = analysis->threads->len;
-    g_autofree Sums *by_thread = g_new0(Sums, thread_count);
+    g_autofree WallSums *by_thread = g_new0(WallSums, thread_count);
     g_autofree uint32_t *wait_of = g_new(uint32_t, observations->wall_times->len);
     Finder finder = {analysis, observations->wall_times, by_thread, .wait_of = wait_of};
     Wall *wall = &finder.wall;
@@ -201,12 +212,15 @@ Wall wall_find(const Analysis *analysis, const Observations *observations)
     if (!wall->known)
         return *wall;
     add_up(&finder);
+    g_autofree UnseenParts *unseen = unseen_split(analysis, by_thread);
+    finder.unseen = unseen;
+    split_unseen_times(&finder);
     for (guint i = 0; i < thread_count; i++)
         wall->by_thread[i] = split_of(analysis, by_thread[i], &analysis->by_thread[i].cost);
     for (size_t i = 0; i < PROFILE_BUCKETS; i++)
         wall->by_bucket[i] = split_of(analysis, finder.by_bucket[i], &analysis->by_bucket[i].cost);
     add_placed_waits(&finder);
-    add_unseen_waits(&finder);
+    unseen_add_waits(analysis, by_thread, wall->waits);
     describe_waits(&finder);
     add_idle_times(&finder);
     add_ready_waits(&finder);

@@ -40,8 +40,9 @@ START_TEST(the_split_survives_the_lag_of_the_sums)
         now.runnable = phase < running || phase >= running + waiting;
         now.time_ns += NS_PER_MS;
         LookTimes look = ms % LOOK_MS ? (LookTimes){0} : account_advance(&account, &now);
-        sum = (LookTimes){0, 0, sum.running_ns + look.running_ns, sum.ready_ns + look.ready_ns,
-                          sum.waiting_ns + look.waiting_ns};
+        sum.running_ns += look.running_ns;
+        sum.ready_ns += look.ready_ns;
+        sum.waiting_ns += look.waiting_ns;
     }
     double all_ns = RUN_MS * (double)NS_PER_MS;
     ck_assert_double_eq_tol(sum.running_ns / all_ns, (double)running / period, 0.01);
@@ -129,6 +130,17 @@ static const struct {
     {{1, 0.9, "work", "usleep", WAIT_SLEEP},
      {1, 0.3, "eat", "pthread_cond_wait", WAIT_LOCK},
      false},
+    /* A pool that does all the work may be waiting for a reply, or for a scarce connection. */
+    {{1, 0.02, "work", "fsync", WAIT_DISK}, {4, 0.06, "ask", "poll", WAIT_POLL}, false},
+    {{1, 0.02, "work", "fsync", WAIT_DISK},
+     {6, 0.03, "queue", "pthread_cond_wait", WAIT_LOCK},
+     false},
+    {{1, 0.5, "work", "usleep", WAIT_SLEEP},
+     {4, 0, "java", "ObjectMonitor::EnterI", WAIT_LOCK},
+     false},
+    {{1, 0.001, "work", "usleep", WAIT_SLEEP},
+     {1, 0.02, "runtime.sysmon", "usleep", WAIT_SLEEP},
+     true},
 };
 
 START_TEST(idle_threads_do_not_drown_the_others)
@@ -187,6 +199,52 @@ START_TEST(glimpses_share_the_measured_waiting)
     g_autoptr(Table) half = tabulate(profile, BY_THREAD, &(Filter){.to_ns = NS_PER_SECOND / 2});
     ck_assert_double_eq_tol(row_at(half, 0)->values[METRIC_WAIT_SECONDS], 0.4, 1e-6);
     ck_assert_str_eq(row_at(half, 0)->wait_reason, "poll");
+}
+
+/* Each child lives for 10 ms, and sleeps for 8. Looks saw only one in four of them. */
+START_TEST(threads_that_no_look_saw_wait_like_the_others)
+{
+    g_autoptr(Profile) profile = watched_profile();
+    uint32_t nap = add_call(profile, add_call(profile, STACK_ROOT, 0, "nap"), 1, "usleep");
+    uint32_t site = profile_site(profile, profile->images->pdata[0], 0);
+    add_threads(profile, &(Threads){1, 0.5, "listen", "read", WAIT_PIPE});
+    for (pid_t child = 100; child < 200; child++) {
+        uint32_t thread = profile_add_thread(profile, child, child, "thread");
+        profile_add_count(
+            profile, 0,
+            &(Count){.thread = thread, .site = site, .samples = 2, .weight = 2 * NS_PER_MS});
+        if (child % 4) {
+            add(profile, (WallTime){thread, .kind = WALL_UNSEEN}, 0.010);
+            continue;
+        }
+        add(profile, (WallTime){thread, .kind = WALL_RUNNING}, 0.002);
+        add(profile, (WallTime){thread, .kind = WALL_WAITING}, 0.008);
+        add(profile, (WallTime){thread, nap, 0, WALL_GLIMPSE, WAIT_SLEEP, .looks = 1}, 0.005);
+    }
+    g_autoptr(Table) table = tabulate(profile, BY_WAIT, NULL);
+    ck_assert_uint_eq(table->rows->len, 2);
+    ck_assert_str_eq(row_at(table, 0)->function, "nap");
+    ck_assert_double_eq_tol(row_at(table, 0)->values[METRIC_WAIT_SECONDS], 0.8, 1e-4);
+    ck_assert_double_eq(row_at(table, 0)->values[METRIC_THREADS], 100);
+    ck_assert_double_eq_tol(table->total.values[METRIC_WALL_WAITING], 1.3 / 2, 1e-4);
+}
+
+START_TEST(a_holder_that_is_stuck_at_a_lock_is_a_deadlock)
+{
+    g_autoptr(Profile) profile = watched_profile();
+    uint32_t thread = profile_add_thread(profile, 5, 5, "main");
+    uint32_t stack =
+        add_call(profile, add_call(profile, STACK_ROOT, 0, "take"), 1, "pthread_mutex_lock");
+    uint32_t holder = add_call(profile, add_call(profile, STACK_ROOT, 0, "hold"), 1,
+                               _i == 1 ? "usleep" : "pthread_mutex_lock");
+    add(profile, (WallTime){thread, .kind = WALL_WAITING}, _i == 2);
+    add(profile,
+        (WallTime){thread, stack, holder, _i == 2 ? WALL_GLIMPSE : WALL_WAITING_AT, WAIT_LOCK, 0,
+                   9},
+        1);
+    g_autoptr(Table) table = tabulate(profile, BY_WAIT, NULL);
+    ck_assert_pstr_eq(row_at(table, 0)->holder.function, "hold");
+    ck_assert_int_eq(strstr(row_at(table, 0)->advice, "deadlock") != NULL, _i == 0);
 }
 
 /* Of 100 searches, so many found the holder in each of two functions. */
@@ -249,5 +307,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, glimpses_share_the_measured_waiting, 0, 2);
     tcase_add_loop_test(tests, a_holder_is_named_only_if_it_was_often_found, 0,
                         G_N_ELEMENTS(holders));
+    tcase_add_test(tests, threads_that_no_look_saw_wait_like_the_others);
+    tcase_add_loop_test(tests, a_holder_that_is_stuck_at_a_lock_is_a_deadlock, 0, 3);
     tcase_add_loop_test(tests, a_quota_and_a_hypervisor_are_named, 0, 2);
 }

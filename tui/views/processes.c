@@ -25,6 +25,7 @@ static bool act(Screen *screen, Action action)
 
 const View processes_view = {
     .title = "Processes",
+    .short_title = "Procs",
     .help = "Enter zooms every view to the selected process. Under -a, that also lets replay pause "
             "it for a CPI.",
     .by = BY_PROCESS,
