@@ -80,6 +80,11 @@ void failures_add_replay(Failures *failures, const Attempt *attempt, const Repla
         add_failure(failures, REPLAY_MEMORY_LIMIT,
                     g_strdup_printf("%s\nallow a larger copy with --max-pause %.0f", result->reason,
                                     advised_pause_ms(&attempt->capture, max_pause_ns)));
+    } else if (result->end == REPLAY_SYSTEM_CALL && attempt->choice.short_lived) {
+        add_failure(failures, result->end,
+                    g_strdup_printf("%s, and its threads end too soon to be counted between calls\n"
+                                    "in a server, keep connections open for a second or longer",
+                                    result->reason));
     } else if (result->verified && attempt->choice.way != WAY_BY_PAGES) {
         add_failure(failures, REPLAY_UNSUPPORTED, g_strdup("it ran code that no mapping holds"));
     } else {
@@ -109,7 +114,8 @@ static char *explain_no_cpi(const Failures *failures, bool final)
     if (failures->starved)
         return g_strdup("no CPI yet: the target leaves no CPU idle, so replay is slow");
     if (failures->missed >= (final ? TELLING_FAILURES : TELLING_MISSES))
-        return g_strdup("no CPI: replay could not catch any thread while it ran its own code");
+        return g_strdup("no CPI: replay could not catch any thread while it ran its own code, "
+                        "as happens if they end or wait again within a millisecond");
     return final ? g_strdup("no CPI: no thread was busy long enough for replay") : NULL;
 }
 

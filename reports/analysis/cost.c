@@ -25,12 +25,12 @@ void cost_add(Cost *sum, const Cost *cost)
     cost_add_part(sum, cost, 1);
 }
 
-double cost_unseen_excess(const Cost *cost)
+double cost_unseen_excess(const Cost *cost, double cpi)
 {
     if (cost->unseen_cycles <= 0)
         return 0;
     double part = cost->unseen_cycles / cost_countable_cycles(cost);
-    return part * fmax(cost->covered_cycles / cost->instructions / ORDINARY_CPI - 1, 0);
+    return part * fmax(cost->covered_cycles / cost->instructions / cpi - 1, 0);
 }
 
 bool cost_knows_instructions(const Cost *cost)
@@ -40,7 +40,7 @@ bool cost_knows_instructions(const Cost *cost)
     double cycles = cost_countable_cycles(cost);
     if (cost->instruction_samples > 0)
         return cost->covered_cycles >= LEAST_COUNTED * cycles;
-    return cost->covered_cycles >= LEAST_COVERED * cycles && cost_unseen_excess(cost) <= 1;
+    return cost->covered_cycles >= LEAST_COVERED * cycles && cost_unseen_excess(cost, ORDINARY_CPI) <= 1;
 }
 
 void cost_add_part(Cost *sum, const Cost *cost, double fraction)

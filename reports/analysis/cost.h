@@ -51,10 +51,10 @@ static inline double cost_countable_cycles(const Cost *cost)
 }
 
 /*
- * By what part of itself the count would grow if the unseen code had an ordinary CPI. A little such
+ * By what part of itself the count would grow if the unseen code had this CPI. A little such
  * code can run more instructions than all of a loop that waits for memory.
  */
-double cost_unseen_excess(const Cost *cost);
+double cost_unseen_excess(const Cost *cost, double cpi);
 
 /*
  * Whether instructions are known for at least half of the countable time. Where they are

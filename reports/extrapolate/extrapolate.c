@@ -1,6 +1,7 @@
 #include "reports/extrapolate/extrapolate.h"
 
 #include "reports/extrapolate/calibration.h"
+#include "reports/extrapolate/scant.h"
 
 #include <math.h>
 
@@ -85,11 +86,9 @@ static double count_verified_samples(const Observations *observations, const Wei
     return samples;
 }
 
-Executions *extrapolate(const Observations *observations)
+static Executions *weigh_windows(const Observations *observations)
 {
     uint32_t window_count = observations->windows->len;
-    if (!window_count)
-        return NULL;
     g_autoptr(Weights) weights = weights_new(observations);
     Executions *result = g_new(Executions, 1);
     *result = (Executions){.blocks = g_array_new(FALSE, FALSE, sizeof(ScaledBlock)),
@@ -104,6 +103,16 @@ Executions *extrapolate(const Observations *observations)
     for (size_t b = 0; b < PROFILE_BUCKETS; b++)
         result->by_bucket[b] = sum_windows(instructions, weights->by_bucket[b], window_count);
     return result;
+}
+
+Executions *extrapolate(const Observations *observations)
+{
+    if (!observations->windows->len)
+        return NULL;
+    g_autoptr(GArray) windows = windows_without_scant_code(observations);
+    Observations trusted = *observations;
+    trusted.windows = windows;
+    return weigh_windows(&trusted);
 }
 
 void executions_free(Executions *executions)

@@ -13,6 +13,8 @@
 #define PRIOR_DEGREES 3.0
 /* Time that is not covered is taken to run up to this many times faster or slower than the rest. */
 #define UNCOVERED_FACTOR 2.0
+/* And code that no window ran may be as fast as this, as is a loop that fills an array. */
+#define FAST_CPI 0.25
 
 /* The 97.5th percentile of Student's t, by Fisher's expansion: within 1% from 3 degrees on. */
 static double student_95(double degrees)
@@ -48,7 +50,7 @@ static double window_margin(const Jackknife *jackknife)
 static double uncovered_margin(const Cost *cost)
 {
     double uncovered = 1 - cost->covered_cycles / cost_countable_cycles(cost);
-    return log1p(fmax(uncovered * (UNCOVERED_FACTOR - 1), cost_unseen_excess(cost)));
+    return log1p(fmax(uncovered * (UNCOVERED_FACTOR - 1), cost_unseen_excess(cost, FAST_CPI)));
 }
 
 double cpi_interval_factor(const Analysis *analysis, const Cost *cost)

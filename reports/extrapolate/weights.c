@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
     uint32_t row;
     double ns;
+    double round_rate; /* the mean of the usable rounds' */
 } Point;
 
 typedef struct {
@@ -124,6 +125,27 @@ static void find_lengths(Fit *fit)
     }
 }
 
+static bool is_round(const Fit *fit, guint index)
+{
+    return observations_window(fit->observations, usable_at(fit, index))->stretches;
+}
+
+/*
+ * What a round's few stretches met is chance. If that set its weight, one that met a rare long
+ * stretch would explain the time of all of them, at its own far too high count. So all rounds
+ * have one rate, and keep the proportions that they start with.
+ */
+static double mean_round_rate(const Fit *fit, uint32_t row)
+{
+    double sum = 0, ns = 0;
+    for (guint i = 0; i < fit->usable->len; i++) {
+        double length_ns = is_round(fit, i) ? fit->length_ns[usable_at(fit, i)] : 0;
+        sum += length_ns * rates_row(fit->rates, row)[usable_at(fit, i)];
+        ns += length_ns;
+    }
+    return ns > 0 ? sum / ns : 0;
+}
+
 /* Appends the time in code that a usable window ran, and returns its sum. */
 static double find_points(const Fit *fit, const Cell *cell, GArray *points)
 {
@@ -134,8 +156,10 @@ static double find_points(const Fit *fit, const Cell *cell, GArray *points)
         Point point = {.row = fit->rates->row_of[time->site]};
         if (!was_run(fit, point.row))
             continue;
-        if (!last || last->row != point.row)
+        if (!last || last->row != point.row) {
+            point.round_rate = mean_round_rate(fit, point.row);
             last = &g_array_index(g_array_append_val(points, point), Point, points->len - 1);
+        }
         last->ns += time->ns;
         seen_ns += time->ns;
     }
@@ -166,13 +190,15 @@ static void improve(const Fit *fit, const GArray *points, double *explained_ns)
     double gain[PROFILE_MAX_WINDOWS] = {0};
     for (guint p = 0; p < points->len; p++) {
         const Point *point = &g_array_index(points, Point, p);
-        const float *rates = rates_row(fit->rates, point->row);
-        double mixed = 0;
-        for (guint i = 0; i < fit->usable->len; i++)
-            mixed += explained_ns[i] * rates[usable_at(fit, i)];
+        const float *row = rates_row(fit->rates, point->row);
+        double mixed = 0, rates[PROFILE_MAX_WINDOWS];
+        for (guint i = 0; i < fit->usable->len; i++) {
+            rates[i] = is_round(fit, i) ? point->round_rate : row[usable_at(fit, i)];
+            mixed += explained_ns[i] * rates[i];
+        }
         double per_rate = point->ns / mixed;
         for (guint i = 0; i < fit->usable->len; i++)
-            gain[i] += per_rate * rates[usable_at(fit, i)];
+            gain[i] += per_rate * rates[i];
     }
     for (guint i = 0; i < fit->usable->len; i++)
         explained_ns[i] *= gain[i];

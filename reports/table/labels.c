@@ -352,6 +352,19 @@ bool label_is_throttled(const Hindrance *hindrance)
     return label_throttled_share(hindrance) >= LEAST_HINDERED_SHARE;
 }
 
+static double covered_share(const Cost *cost)
+{
+    return cost->covered_cycles / cost_countable_cycles(cost);
+}
+
+/* Where replay has counted nothing at all, it says why itself. */
+static bool lacks_coverage(const Analysis *analysis)
+{
+    const Cost *total = &analysis->total.cost;
+    return profile_has(&analysis->info, HAS_WINDOWS) && total->instructions > 0 &&
+           cost_countable_cycles(total) > 0 && !cost_knows_instructions(total);
+}
+
 GPtrArray *label_warnings(const Analysis *analysis)
 {
     const ProfileInfo *info = &analysis->info;
@@ -364,6 +377,11 @@ GPtrArray *label_warnings(const Analysis *analysis)
                  unit_figure(UNIT_FRACTION, label_throttled_share(&info->hindrance)).text);
     if (info->replay_note)
         add_text(notes, "%s", info->replay_note);
+    else if (lacks_coverage(analysis))
+        add_text(notes,
+                 "no CPI for the whole, since replay's counts cover only %s of the user time; "
+                 "a longer run may reach the rest",
+                 unit_figure(UNIT_FRACTION, covered_share(&analysis->total.cost)).text);
     if (info->method_reason && !profile_has(info, HAS_CPI))
         add_text(notes, "%s", info->method_reason);
     if (info->lost > 0)

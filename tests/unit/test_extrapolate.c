@@ -523,8 +523,37 @@ START_TEST(a_round_stands_for_its_own_time_however_fast_it_ran)
 }
 END_TEST
 
+/*
+ * One request in a hundred, or in ten, calls the second function, which takes half of the time. Each
+ * round has five stretches, and multiplies what those met by its calls.
+ */
+START_TEST(a_rare_long_stretch_counts_by_how_often_it_was_met)
+{
+    const Behaviour mixed = {{0.5, 0.5}, {1, 1}};
+    const unsigned rounds = 40, stretches = 5, one_in = _i ? 10 : 100;
+    g_auto(Run) run = run_new(1);
+    for (unsigned round = 0; round < rounds; round++) {
+        start_window(&run);
+        run.window->stretches = stretches;
+        run.window_left_ms = 200;
+        Window *window = run.window;
+        behave(&run, &mixed, 200, 0);
+        if (round % (one_in / stretches) == 1)
+            g_array_index(window->blocks, WindowBlock, 1).runs *= one_in / stretches;
+        else
+            g_array_remove_index(window->blocks, 1);
+    }
+    if (_i)
+        ck_assert_double_eq_tol(figure(&run, 1, METRIC_INSTRUCTIONS) / run.instructions[1], 1, 0.05);
+    else
+        ck_assert(isnan(figure(&run, 1, METRIC_CPI)));
+    ck_assert_int_eq(cost_knows_instructions(&analyse(&run)->total.cost), _i);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_rare_long_stretch_counts_by_how_often_it_was_met, 0, 2);
     tcase_add_loop_test(tests, a_round_stands_for_its_own_time_however_fast_it_ran, 0, 4);
     const int seeds = 3;
     tcase_add_loop_test(tests, small_functions_of_a_steady_run_are_exact, 0, seeds);

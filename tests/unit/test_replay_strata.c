@@ -190,6 +190,22 @@ START_TEST(nothing_is_known_until_the_end_of_a_batch_is_seen)
 }
 END_TEST
 
+/* Few calls are left over, but without the way from a write to a read, much work is. */
+START_TEST(nothing_is_known_while_an_unseen_ending_could_hold_much_work)
+{
+    begin(88, 8, 4);
+    see(READ, READ, 8);
+    see(READ, POLL, 1);
+    add_stretch(POLL, WRITE, 1000, REPLAY_COMPLETE, false);
+    add_stretch(WRITE, WRITE, 1000, REPLAY_COMPLETE, false);
+    ck_assert(!strata_are_known(strata));
+    see(WRITE, READ, 1);
+    ck_assert(strata_are_known(strata));
+    ck_assert_double_eq_tol(runs_between(POLL, WRITE, 100) + runs_between(WRITE, WRITE, 100), 8000,
+                            100);
+}
+END_TEST
+
 START_TEST(a_thread_borrows_only_what_another_has_counted_itself)
 {
     begin(10, 0, 0);
@@ -230,6 +246,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_counted_calls_decide_how_often_a_batch_ends);
     tcase_add_test(tests, nothing_is_known_while_no_stretch_leads_to_many_of_the_calls);
     tcase_add_test(tests, nothing_is_known_until_the_end_of_a_batch_is_seen);
+    tcase_add_test(tests, nothing_is_known_while_an_unseen_ending_could_hold_much_work);
     tcase_add_test(tests, a_thread_borrows_only_what_another_has_counted_itself);
     tcase_add_test(tests, a_rare_long_stretch_is_left_out_but_a_slow_phase_is_not);
     tcase_add_test(tests, stretches_go_where_the_instructions_are);

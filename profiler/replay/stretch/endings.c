@@ -42,7 +42,7 @@ static Ending *find_ending(Endings *endings, CallKind next)
     return place;
 }
 
-void endings_add(Endings *endings, CallKind next, const GArray *blocks)
+double endings_add(Endings *endings, CallKind next, const GArray *blocks)
 {
     for (unsigned i = 0; i < endings->count; i++)
         endings->all[i].seen = fmax(MEMORY * endings->all[i].seen, LEAST_SEEN);
@@ -50,11 +50,19 @@ void endings_add(Endings *endings, CallKind next, const GArray *blocks)
     if (!ending->fresh) {
         g_array_set_size(ending->blocks, 0);
         ending->count = 0;
+        ending->instructions = 0;
         ending->fresh = true;
     }
     g_array_append_vals(ending->blocks, blocks->data, blocks->len);
     ending->count++;
     ending->seen++;
+    double instructions = 0;
+    for (guint i = 0; i < blocks->len; i++) {
+        const ReplayBlock *block = &g_array_index(blocks, ReplayBlock, i);
+        instructions += (double)block->runs * block->instructions;
+    }
+    ending->instructions += instructions;
+    return instructions;
 }
 
 void endings_copy(Endings *endings, const Endings *from)
@@ -79,6 +87,27 @@ static void fit(GArray *flows, bool at_start, const double *totals, double *sums
     }
 }
 
+/*
+ * The flows fit their departures. A stretch's work may as well belong to the call that ends it, as
+ * that of building a reply does, so the fit of the arrivals has an equal say. Returns by what share
+ * of the instructions the two differ.
+ */
+static double meet_halfway(GArray *flows, const double *arrivals, double *sums, unsigned kinds)
+{
+    g_autoptr(GArray) others = g_array_copy(flows);
+    fit(others, false, arrivals, sums, kinds);
+    double instructions = 0, difference = 0;
+    for (guint i = 0; i < flows->len; i++) {
+        Flow *flow = &g_array_index(flows, Flow, i);
+        double change = g_array_index(others, Flow, i).calls - flow->calls;
+        double size = flow->ending->instructions / flow->ending->count;
+        flow->calls += change / 2;
+        instructions += flow->calls * size;
+        difference += change * size;
+    }
+    return instructions > 0 ? fabs(difference) / instructions : 0;
+}
+
 /* Iterative proportional fitting, which keeps what the totals leave open as it was seen. */
 double flows_balance(GArray *flows, const double *departures, const double *arrivals,
                      unsigned kinds)
@@ -87,18 +116,18 @@ double flows_balance(GArray *flows, const double *departures, const double *arri
     for (guint i = 0; i < flows->len; i++)
         g_array_index(flows, Flow, i).calls = g_array_index(flows, Flow, i).ending->seen;
     fit(flows, true, departures, sums, kinds);
-    double left_over = INFINITY;
+    double left_over = INFINITY, all = 0;
+    for (unsigned kind = 0; kind < kinds; kind++)
+        all += arrivals[kind];
     for (int step = 0; step < MOST_STEPS; step++) {
-        double before = left_over, all = 0;
+        double before = left_over;
         fit(flows, false, arrivals, sums, kinds);
         left_over = 0;
-        for (unsigned kind = 0; kind < kinds; kind++) {
+        for (unsigned kind = 0; kind < kinds; kind++)
             left_over += fmax(arrivals[kind] - sums[kind], 0);
-            all += arrivals[kind];
-        }
         fit(flows, true, departures, sums, kinds);
         if (fabs(before - left_over) <= SETTLED_SHARE * all)
             break;
     }
-    return left_over;
+    return fmax(left_over / all, meet_halfway(flows, arrivals, sums, kinds));
 }

@@ -13,6 +13,7 @@ typedef struct {
     CallKind next;  /* without a context */
     GArray *blocks; /* ReplayBlock: of `count` stretches, one after the other */
     unsigned count;
+    double instructions; /* in all of them */
     bool fresh;  /* those are of this round */
     double seen; /* fading */
 } Ending;
@@ -27,7 +28,8 @@ void endings_clear(Endings *endings);
 
 /* The stretches so far are kept until there is a new one with the same ending. */
 void endings_begin_round(Endings *endings);
-void endings_add(Endings *endings, CallKind next, const GArray *blocks);
+/* Returns the stretch's instructions. */
+double endings_add(Endings *endings, CallKind next, const GArray *blocks);
 
 /* Into empty ones. */
 void endings_copy(Endings *endings, const Endings *from);
@@ -41,7 +43,8 @@ typedef struct {
 
 /*
  * Sets each flow's `calls`, so that those from a kind add up to its `departures`, and those to a
- * kind come as near as they can to its `arrivals`. Returns the arrivals that are left over.
+ * kind to its `arrivals`. Where an ending has never been seen, they cannot do both, and go halfway.
+ * Returns how far they are from doing so: a share of the calls or, if larger, of the instructions.
  */
 double flows_balance(GArray *flows, const double *departures, const double *arrivals,
                      unsigned kinds);

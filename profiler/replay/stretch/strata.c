@@ -9,7 +9,7 @@
 /* Of the calls, those that may go without stretches; of the instructions, without new ones. */
 #define MOST_UNKNOWN_SHARE 0.03
 #define MOST_STALE_SHARE 0.2
-/* Of the calls, those that the fit cannot reach. Chance alone leaves several percent. */
+/* Of the calls or instructions, those that the fit cannot reach. Chance alone leaves several percent. */
 #define MOST_UNREACHED_SHARE 0.12
 /* The stretches that fail may be the longer ones, so the mean of the rest must not rest on luck. */
 #define MOST_FAILING_SHARE 0.3
@@ -186,7 +186,7 @@ static unsigned index_of_number(const Strata *strata, CallKind number)
     return (unsigned)(stratum - first_of(strata));
 }
 
-/* Appends a Flow for each ending of a known stratum. Returns the share of calls left unreached. */
+/* Appends a Flow for each ending of a known stratum. Returns what flows_balance() does. */
 static double find_flows(const Strata *strata, GArray *flows)
 {
     unsigned kinds = strata->all->len + 1;
@@ -203,7 +203,7 @@ static double find_flows(const Strata *strata, GArray *flows)
             g_array_append_val(flows, flow);
         }
     }
-    return flows_balance(flows, departures, arrivals, kinds) / strata->calls;
+    return flows_balance(flows, departures, arrivals, kinds);
 }
 
 static double unreached_share(const Strata *strata)
@@ -273,15 +273,9 @@ bool strata_want(const Strata *strata, Wanted *wanted)
 
 static void keep_counts(Stratum *stratum, const CountedStretch *stretch)
 {
-    const GArray *blocks = stretch->blocks;
-    endings_add(&stratum->endings, stretch->next_call, blocks);
+    double instructions = endings_add(&stratum->endings, stretch->next_call, stretch->blocks);
     stratum->fresh = true;
     stratum->borrowed = false;
-    double instructions = 0;
-    for (guint i = 0; i < blocks->len; i++) {
-        const ReplayBlock *block = &g_array_index(blocks, ReplayBlock, i);
-        instructions += (double)block->runs * block->instructions;
-    }
     stratum->size += (instructions - stratum->size) / (stratum->tries - stratum->failures);
 }
 
