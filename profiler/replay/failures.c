@@ -127,7 +127,8 @@ char *failures_note(const Failures *failures, bool final)
     if (failures->starved && failures->verified == 1)
         return g_strdup("replay has only one window, since the target leaves no CPU idle; "
                         "a longer run gives more");
-    if (failures->failed >= MAX(failures->verified, TELLING_FAILURES))
+    if (failures->failed >= MAX(failures->verified, TELLING_FAILURES) ||
+        (final && failures->failed > failures->verified))
         return g_strdup_printf("most of replay's windows fail: %s", chief_reason(failures));
     if (failures->failed_in_a_row >= TELLING_STREAK)
         return g_strdup_printf("replay's latest windows failed: %s", chief_reason(failures));

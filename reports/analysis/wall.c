@@ -24,4 +24,5 @@ void wall_split_add(WallSplit *sum, const WallSplit *split)
     sum->ready += split->ready;
     sum->waiting += split->waiting;
     sum->idle += split->idle;
+    sum->idle_ready += split->idle_ready;
 }

@@ -7,7 +7,8 @@ typedef struct {
     double user, kernel;
     double ready; /* but not running */
     double waiting;
-    double idle; /* the part of `waiting` in which nobody waited for the thread */
+    double idle;       /* the part of those two in which nobody waited for the thread */
+    double idle_ready; /* the part of that which is of `ready` */
 } WallSplit;
 
 void wall_split_add(WallSplit *sum, const WallSplit *split);

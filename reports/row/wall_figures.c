@@ -18,12 +18,13 @@ void row_set_wall(Row *row, const Analysis *analysis, const WallSplit *split, bo
         return;
 
     double left_out = with_idle || all - split->idle < LEAST_WORKING_SHARE * all ? 0 : split->idle;
+    double ready_left_out = left_out > 0 ? split->idle_ready : 0;
     bool infers_kernel = analysis->info.user_only;
     all -= left_out;
     row_set(row, METRIC_WALL_USER, split->user / all, false);
     row_set(row, METRIC_WALL_KERNEL,
             infers_kernel && !analysis->wall.knows_ready ? NAN : split->kernel / all,
             infers_kernel);
-    row_set(row, METRIC_WALL_READY, ready / all, false);
-    row_set(row, METRIC_WALL_WAITING, fmax(split->waiting - left_out, 0) / all, false);
+    row_set(row, METRIC_WALL_READY, (ready - ready_left_out) / all, false);
+    row_set(row, METRIC_WALL_WAITING, fmax(split->waiting - left_out + ready_left_out, 0) / all, false);
 }

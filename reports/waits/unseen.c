@@ -6,6 +6,8 @@
 #define SHORT_LIFE_SECONDS 0.25
 /* Of a kind's places, only so many are lent, which bounds the number of waits. */
 #define MOST_LENT_PLACES 8U
+/* A smaller one may be that of a thread which only has their name. */
+#define LEAST_LENT_SHARE 0.05
 
 /* All threads that are alike. */
 typedef struct {
@@ -103,11 +105,27 @@ static void lend(Kind *kind, const Wait *wait)
         *least = lent;
 }
 
-static void borrow(const Kind *kind, uint32_t thread, double seconds, GArray *waits)
+static double lent_seconds(const Kind *kind)
 {
     double all = 0;
     for (guint i = 0; i < kind->waits->len; i++)
         all += g_array_index(kind->waits, Wait, i).seconds;
+    return all;
+}
+
+static void drop_small_places(G_GNUC_UNUSED gpointer key, gpointer data,
+                              G_GNUC_UNUSED gpointer unused)
+{
+    Kind *kind = data;
+    double least = LEAST_LENT_SHARE * lent_seconds(kind);
+    for (guint i = kind->waits->len; i-- > 0;)
+        if (g_array_index(kind->waits, Wait, i).seconds < least)
+            g_array_remove_index(kind->waits, i);
+}
+
+static void borrow(const Kind *kind, uint32_t thread, double seconds, GArray *waits)
+{
+    double all = lent_seconds(kind);
     if (all <= 0)
         g_array_append_vals(waits, &(Wait){thread, .seconds = seconds}, 1);
     for (guint i = 0; all > 0 && i < kind->waits->len; i++) {
@@ -128,6 +146,7 @@ void unseen_add_waits(const Analysis *analysis, const WallSums *sums, GArray *wa
         if (wait->sampled)
             lend(kind_of(kinds, analysis, wait->thread, sums[wait->thread]), wait);
     }
+    g_hash_table_foreach(kinds, drop_small_places, NULL);
     for (uint32_t i = 0; i < analysis->threads->len; i++)
         if (sums[i][WALL_WAITING] > 0 && sums[i][WALL_GLIMPSE] == 0)
             borrow(kind_of(kinds, analysis, i, sums[i]), i, sums[i][WALL_WAITING], waits);

@@ -12,6 +12,9 @@
  */
 #define MOST_WAITING_PER_READY 0.5
 
+/* A thread that is idle for this part of its time is not missed while it queues either. */
+#define ALL_IDLE_SHARE 0.99
+
 typedef struct {
     const Analysis *analysis;
     const GArray *times; /* WallObservation */
@@ -163,6 +166,24 @@ static void add_idle_times(Finder *finder)
     }
 }
 
+static void add_idle_ready_times(Finder *finder)
+{
+    Wall *wall = &finder->wall;
+    for (WallSplit *split = wall->by_thread;
+         split < wall->by_thread + finder->analysis->threads->len; split++)
+        if (split->idle >= ALL_IDLE_SHARE * wall_split_seconds(split))
+            split->idle += split->idle_ready = split->ready;
+    for (guint i = 0; i < finder->times->len; i++) {
+        const WallTime *time = &time_at(finder, i)->time;
+        double part = wall->by_thread[time->thread].idle_ready == 0 ? 0
+                      : time->kind == WALL_UNSEEN ? finder->unseen[time->thread].ready
+                                                  : time->kind == WALL_READY;
+        WallSplit *bucket = &wall->by_bucket[time_at(finder, i)->bucket];
+        bucket->idle += part * seconds_of(time);
+        bucket->idle_ready += part * seconds_of(time);
+    }
+}
+
 /* A thread loses its CPU where it computes, but one that has just woken still stands in its wait.
  */
 static bool is_preempted(const Finder *finder, uint32_t thread)
@@ -193,7 +214,8 @@ static void add_ready_waits(Finder *finder)
         g_array_append_val(wall->waits, wait);
     }
     for (uint32_t thread = 0; thread < analysis->threads->len; thread++) {
-        Wait wait = {thread, .reason = WAIT_CPU, .seconds = wall->by_thread[thread].ready};
+        Wait wait = {thread, .reason = WAIT_CPU, .seconds = wall->by_thread[thread].ready,
+                     .idle = wall->by_thread[thread].idle_ready > 0};
         if (wait.seconds > 0 && !is_preempted(finder, thread))
             g_array_append_val(wall->waits, wait);
     }
@@ -223,6 +245,7 @@ Wall wall_find(const Analysis *analysis, const Observations *observations)
     unseen_add_waits(analysis, by_thread, wall->waits);
     describe_waits(&finder);
     add_idle_times(&finder);
+    add_idle_ready_times(&finder);
     add_ready_waits(&finder);
     for (guint i = 0; i < thread_count; i++)
         wall_split_add(&wall->total, &wall->by_thread[i]);

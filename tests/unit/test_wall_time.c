@@ -229,6 +229,20 @@ START_TEST(threads_that_no_look_saw_wait_like_the_others)
     ck_assert_double_eq_tol(table->total.values[METRIC_WALL_WAITING], 1.3 / 2, 1e-4);
 }
 
+/* A thousand threads that each queue for a moment as they start. */
+START_TEST(the_queueing_of_idle_threads_is_idle)
+{
+    g_autoptr(Profile) profile = watched_profile();
+    add_threads(profile, &(Threads){1000, 0, "pool", "pause", WAIT_SLEEP});
+    for (uint32_t thread = 0; thread < 1000; thread++)
+        add(profile, (WallTime){thread, .kind = WALL_READY}, 0.002);
+    add_threads(profile, &(Threads){1, 0.25, "work", "usleep", WAIT_SLEEP});
+    g_autoptr(Table) table = tabulate(profile, _i ? BY_TIME : BY_WAIT, NULL);
+    const Row *whole = _i ? row_at(table, 10) : &table->total;
+    ck_assert_double_eq_tol(whole->values[METRIC_WALL_WAITING], 0.75, 0.02);
+    ck_assert_double_eq_tol(whole->values[METRIC_WALL_READY], 0, 0.02);
+}
+
 START_TEST(a_holder_that_is_stuck_at_a_lock_is_a_deadlock)
 {
     g_autoptr(Profile) profile = watched_profile();
@@ -307,6 +321,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, glimpses_share_the_measured_waiting, 0, 2);
     tcase_add_loop_test(tests, a_holder_is_named_only_if_it_was_often_found, 0,
                         G_N_ELEMENTS(holders));
+    tcase_add_loop_test(tests, the_queueing_of_idle_threads_is_idle, 0, 2);
     tcase_add_test(tests, threads_that_no_look_saw_wait_like_the_others);
     tcase_add_loop_test(tests, a_holder_that_is_stuck_at_a_lock_is_a_deadlock, 0, 3);
     tcase_add_loop_test(tests, a_quota_and_a_hypervisor_are_named, 0, 2);

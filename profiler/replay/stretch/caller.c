@@ -323,9 +323,9 @@ bool caller_want(Caller *caller, double spare_pause_ns, Wanted *wanted)
         caller->updated_ns < caller->resting_until_ns ||
         caller->latest.time_ns < caller->stretch_ns)
         return false;
-    *wanted = (Wanted){.start = {.nth = 1, .warm_up = true}};
-    if (!(caller->survey && survey_wants_step(caller->survey, &wanted->start.call)) &&
-        !choose_stretch(caller, spare_pause_ns, wanted))
+    if (caller->survey && survey_wants_step(caller->survey))
+        *wanted = (Wanted){.start = survey_next_step(caller->survey)};
+    else if (!choose_stretch(caller, spare_pause_ns, wanted))
         return false;
     if (caller->survey)
         survey_end_burst(caller->survey);
@@ -380,8 +380,7 @@ bool caller_round_is_over(const Caller *caller, uint64_t user_ns, uint64_t lengt
         return true;
     if (caller->survey && survey_wants_new_meter(caller->survey))
         return true;
-    CallKind from;
-    if (caller->survey && survey_wants_step(caller->survey, &from))
+    if (caller->survey && survey_wants_step(caller->survey))
         return false;
     if (!is_known(caller))
         return user_ns > PATIENCE_NS &&

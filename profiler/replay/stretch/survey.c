@@ -28,8 +28,12 @@
 /* Calls for each read or write. Below 1, as sendfile counts as both, and rare sites are missed. */
 #define LEAST_CALLS_PER_READ 0.8
 #define MOST_CALLS_PER_READ 16.0
+/* A call that is made once for a batch has at most this many for each tick. */
+#define MOST_BATCH_RATE 0.75
 /* A first stretch often ends early, on memory that it reads too late. */
 #define MOST_STEPS 5U
+/* Steps that lead from a call back to itself, as within a batch, before it is taken to be all. */
+#define MOST_LOOPS 32U
 
 typedef struct {
     double hits, ticks;
@@ -48,11 +52,13 @@ typedef struct {
 typedef struct {
     uint64_t address;
     Rate alone, together;
+    Rate steady; /* all through the last round in which it was the batch site */
     Context contexts[MOST_CONTEXTS]; /* the last takes all that find no room, and has no context */
     bool sends;
     /* A copy that has read memory late can end at a call that the thread never makes. */
     bool real, missed;
-    unsigned steps; /* MOST_STEPS once one has reached a call */
+    unsigned steps; /* MOST_STEPS once one has reached another call */
+    unsigned loops;
 } CallSite;
 
 typedef struct {
@@ -69,6 +75,9 @@ struct Survey {
     bool few_reads;
     const CallSite *meter_site; /* NULL while the meter is the reads and writes */
     int meter;
+    /* Our own wake-ups in a burst change the size of batches, so this one is counted throughout. */
+    CallSite *batch_site;
+    int batch_counter;
     Burst burst;
     uint64_t next_burst_ns;
     bool refused;
@@ -79,7 +88,7 @@ Survey *survey_new(pid_t pid, pid_t tid)
     Survey *survey = g_new0(Survey, 1);
     survey->pid = pid;
     survey->tid = tid;
-    survey->meter = -1;
+    survey->meter = survey->batch_counter = -1;
     return survey;
 }
 
@@ -90,10 +99,10 @@ void survey_free(Survey *survey)
     g_free(survey);
 }
 
-static uint64_t read_meter(const Survey *survey)
+static uint64_t read_counter(int counter)
 {
     uint64_t hits;
-    return read(survey->meter, &hits, sizeof hits) == sizeof hits ? hits : 0;
+    return read(counter, &hits, sizeof hits) == sizeof hits ? hits : 0;
 }
 
 static double per_tick(const Rate *rate)
@@ -103,6 +112,8 @@ static double per_tick(const Rate *rate)
 
 static double site_per_tick(const CallSite *site)
 {
+    if (site->steady.ticks > 0)
+        return per_tick(&site->steady);
     return (site->alone.hits + site->together.hits) /
            fmax(site->alone.ticks + site->together.ticks, 1);
 }
@@ -163,6 +174,17 @@ bool survey_wants_new_meter(const Survey *survey)
     return has_poor_meter(survey) && is_explored(survey);
 }
 
+/* The most frequent of those that come once for several ticks, or NULL. */
+static CallSite *choose_batch_site(Survey *survey)
+{
+    CallSite *best = NULL;
+    for (CallSite *site = survey->sites; site < survey->sites + survey->site_count; site++)
+        if (site->real && site_per_tick(site) > (best ? site_per_tick(best) : 0) &&
+            site_per_tick(site) <= MOST_BATCH_RATE)
+            best = site;
+    return best;
+}
+
 void survey_begin(Survey *survey)
 {
     if (survey_wants_new_meter(survey)) {
@@ -175,14 +197,23 @@ void survey_begin(Survey *survey)
         return;
     survey->meter = call_site_open_counter(survey->tid, survey->meter_site->address);
     survey->refused = survey->meter < 0;
+    survey->batch_site = choose_batch_site(survey);
+    for (unsigned i = 0; i < survey->site_count; i++)
+        if (&survey->sites[i] != survey->batch_site)
+            survey->sites[i].steady = (Rate){0};
+    if (survey->batch_site)
+        survey->batch_counter = call_site_open_counter(survey->tid, survey->batch_site->address);
 }
 
 uint64_t survey_end(Survey *survey)
 {
     survey_end_burst(survey);
-    uint64_t hits = read_meter(survey);
+    uint64_t ticks = read_counter(survey->meter), batches = read_counter(survey->batch_counter);
+    if (survey->batch_counter >= 0 && ticks >= BURST_TICKS)
+        survey->batch_site->steady = (Rate){(double)batches, (double)ticks, 1};
     close_if_open(&survey->meter);
-    return hits * HIT_NS;
+    close_if_open(&survey->batch_counter);
+    return (ticks + batches) * HIT_NS;
 }
 
 static CallSite *find_site(Survey *survey, uint64_t address)
@@ -200,7 +231,8 @@ void survey_add_step(Survey *survey, CallKind from, const CountedStretch *stretc
     if (start) {
         start->real |= stretch->outcome == PAUSE_DONE;
         start->missed |= stretch->outcome != PAUSE_DONE;
-        start->steps = to == CALL_ANYWHERE ? start->steps + 1 : MOST_STEPS;
+        if (to != start->address || ++start->loops >= MOST_LOOPS)
+            start->steps = to == CALL_ANYWHERE ? start->steps + 1 : MOST_STEPS;
     }
     if (to == CALL_ANYWHERE || find_site(survey, to) || survey->site_count == MOST_SITES)
         return;
@@ -214,10 +246,16 @@ void survey_add_step(Survey *survey, CallKind from, const CountedStretch *stretc
     survey->next_burst_ns = 0;
 }
 
-bool survey_wants_step(const Survey *survey, CallKind *from)
+StretchStart survey_next_step(const Survey *survey)
 {
     const CallSite *site = find_unexplored(survey);
-    *from = site ? site->address : CALL_ANYWHERE;
+    /* The first call after a random moment is mostly the first of its batch, so go on from there. */
+    return (StretchStart){site ? site->address : CALL_ANYWHERE, .warm_up = true,
+                          .nth = 1 + (site ? site->loops : 0)};
+}
+
+bool survey_wants_step(const Survey *survey)
+{
     return !is_explored(survey) || (is_measured(survey) && !survey->few_reads &&
                                     calls_per_tick(survey) < LEAST_CALLS_PER_READ);
 }
@@ -234,7 +272,7 @@ bool survey_read(const Survey *survey, Call *now)
     g_autofree char *io =
         survey->meter_site ? NULL : thread_entry_read(survey->pid, survey->tid, "io");
     uint64_t ticks =
-        io ? number_after(io, "syscr:") + number_after(io, "syscw:") : read_meter(survey);
+        io ? number_after(io, "syscr:") + number_after(io, "syscw:") : read_counter(survey->meter);
     *now = (Call){time_now_ns(), ticks, .cpu_ns = times ? number_after(times, "") : 0};
     return times;
 }
@@ -296,7 +334,8 @@ void survey_end_burst(Survey *survey)
 static Burst plan_burst(const Survey *survey)
 {
     Burst plan = {0};
-    unsigned fewest = UINT_MAX, most = MIN(survey->site_count, BREAKPOINTS - !!survey->meter_site);
+    unsigned left = BREAKPOINTS - (survey->meter >= 0) - (survey->batch_counter >= 0);
+    unsigned fewest = UINT_MAX, most = MIN(survey->site_count, left);
     for (unsigned i = 0; i < survey->site_count; i++) {
         const CallSite *site = &survey->sites[i];
         bool alone = site->alone.bursts < site->together.bursts;
@@ -343,10 +382,9 @@ void survey_advance(Survey *survey)
 
 SurveyState survey_state(const Survey *survey)
 {
-    CallKind from;
     if (survey->refused)
         return SURVEY_NO_BREAKPOINTS;
-    if (!is_measured(survey) || survey_wants_step(survey, &from) || has_poor_meter(survey))
+    if (!is_measured(survey) || survey_wants_step(survey) || has_poor_meter(survey))
         return SURVEY_UNDER_WAY;
     return SURVEY_DONE;
 }
@@ -357,7 +395,7 @@ bool survey_disturbs(const Survey *survey, const Strata *strata)
     for (const CallSite *site = survey->sites; site < survey->sites + survey->site_count; site++) {
         double size = strata_mean_instructions(strata, site->address);
         instructions += size * site_per_tick(site);
-        if (site->alone.bursts && site->together.bursts)
+        if (site->alone.bursts && site->together.bursts && !site->steady.bursts)
             difference += size * fabs(per_tick(&site->alone) - per_tick(&site->together));
     }
     return difference > MOST_DISTURBANCE * instructions;

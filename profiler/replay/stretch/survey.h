@@ -22,8 +22,9 @@ uint64_t survey_end(Survey *survey);
 /* Learns from any stretch, counted or not, which site follows `from`. */
 void survey_add_step(Survey *survey, CallKind from, const CountedStretch *stretch);
 
-/* Where a stretch should start to find further sites. False if none seems to be missing. */
-bool survey_wants_step(const Survey *survey, CallKind *from);
+/* Whether a site seems to be missing, and where a stretch should start to find it. */
+bool survey_wants_step(const Survey *survey);
+StretchStart survey_next_step(const Survey *survey);
 
 /* For a thread that reads and writes too seldom. It takes effect with the next round. */
 void survey_give_up_reads(Survey *survey);
