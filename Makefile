@@ -1,6 +1,6 @@
 # `make` builds build/ipcprof and installs nothing. Each folder's .mk file holds its own rules.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g

@@ -81,6 +81,8 @@ static void read_profile(Demo *demo, Profile *profile, Outcome *outcome)
 static bool profile_kernel(Demo *demo, const char *kernel, int fd, Outcome *outcome, GError **error)
 {
     Options options = *demo->options;
+    /* A process that it starts is a neighbour, and no part of it. */
+    options.no_children = true;
     options.command = (char *[]){demo->program, (char *)kernel, (char[]){RUN_SECONDS}, NULL};
     g_autoptr(Collection) collection =
         collection_start(&options, &options.recording, (const int[3]){-1, fd, -1}, error);

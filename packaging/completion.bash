@@ -20,10 +20,10 @@ _ipcprof() {
     case $option in
     -p | --pid | -t | --tid) _ipcprof_offer -W "$(ps -e -o pid=)" ;;
     --method) _ipcprof_offer -W 'auto counters replay timer' ;;
-    --by) _ipcprof_offer -W 'function line loop instruction module thread time data' ;;
+    --by) _ipcprof_offer -W 'function line loop instruction module thread process time data wait' ;;
     --format) _ipcprof_offer -W 'text json csv folded pprof callgrind html' ;;
     --sort) _ipcprof_offer -W 'share cpi ipc instructions memory_bound cache_mpki name' ;;
-    --symfs | --source-dir) _ipcprof_offer -d ;;
+    --symfs | --source-dir | --cgroup) _ipcprof_offer -d ;;
     *)
         if [[ $word == -* ]]; then
             _ipcprof_offer -W "$("$1" "${command[@]}" --help | grep -oE -- ' --[a-z][a-z-]*' | sort -u)"

@@ -4,6 +4,8 @@ local -a collect rows format range
 collect=(
     '*'{-p+,--pid=}'[attach to processes]:process:_pids'
     '*'{-t+,--tid=}'[attach to these threads only]:thread:'
+    '--cgroup=[attach to the processes of a cgroup]:cgroup:_directories'
+    {-a,--all}'[sample every process]'
     '--no-children[leave out child processes]'
     {-d+,--duration=}'[stop after this time]:time:'
     {-F+,--frequency=}'[samples per second and thread]:rate:'
@@ -14,7 +16,7 @@ collect=(
     '--no-source[keep no source text]'
 )
 rows=(
-    '--by=[what a row is]:row:(function line loop instruction module thread time data)'
+    '--by=[what a row is]:row:(function line loop instruction module thread process time data wait)'
     '--sort=[column to sort by]:column:(share cpi ipc instructions memory_bound cache_mpki name)'
 )
 format=(

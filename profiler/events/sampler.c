@@ -79,7 +79,8 @@ Sampler *sampler_open(const Target *target, const SamplerOptions *options, Profi
         add_events(sampler->plan, &sampler->plan->cores[i], profile);
         sampler->loads[i] = (Details){profile, .core_type = sampler->plan->cores[i].core_type};
     }
-    if (target->cgroup && !attach_refusals(sampler->attach) && !attach_other_processes(sampler->attach)->len)
+    if (target->cgroup && !attach_refusals(sampler->attach) &&
+        !attach_other_processes(sampler->attach)->len)
         profile_warn(profile, "the cgroup had no process when the run began");
     if (attach_refusals(sampler->attach))
         profile_warn(profile,

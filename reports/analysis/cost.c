@@ -40,7 +40,8 @@ bool cost_knows_instructions(const Cost *cost)
     double cycles = cost_countable_cycles(cost);
     if (cost->instruction_samples > 0)
         return cost->covered_cycles >= LEAST_COUNTED * cycles;
-    return cost->covered_cycles >= LEAST_COVERED * cycles && cost_unseen_excess(cost, ORDINARY_CPI) <= 1;
+    return cost->covered_cycles >= LEAST_COVERED * cycles &&
+           cost_unseen_excess(cost, ORDINARY_CPI) <= 1;
 }
 
 void cost_add_part(Cost *sum, const Cost *cost, double fraction)

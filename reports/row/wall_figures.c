@@ -26,5 +26,6 @@ void row_set_wall(Row *row, const Analysis *analysis, const WallSplit *split, bo
             infers_kernel && !analysis->wall.knows_ready ? NAN : split->kernel / all,
             infers_kernel);
     row_set(row, METRIC_WALL_READY, (ready - ready_left_out) / all, false);
-    row_set(row, METRIC_WALL_WAITING, fmax(split->waiting - left_out + ready_left_out, 0) / all, false);
+    row_set(row, METRIC_WALL_WAITING, fmax(split->waiting - left_out + ready_left_out, 0) / all,
+            false);
 }

@@ -77,25 +77,26 @@ def redis():
         yield process.pid, port
 
 
-def load(port, clients, requests, profiler=()):
+def load(port, clients, requests, profiler=(), cpu=OTHER_CPU):
     """Requests a second, and the 99th percentile of their latency in ms."""
     with running(*profiler) if profiler else contextlib.nullcontext():
         lines = subprocess.check_output(
-            [*OTHER_CPU, "redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-c", str(clients), "-t", "get",
+            [*cpu, "redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-c", str(clients), "-t", "get",
              "-n", str(requests), "--csv"], text=True).replace('"', "").splitlines()
     figures = dict(zip(lines[0].split(","), lines[1].split(",")))
     return float(figures["rps"]), float(figures["p99_latency_ms"])
 
 
-def server(clients=50):
+def server(clients=50, cpu=OTHER_CPU):
     """The profiler attaches as the load starts, so its own start counts too."""
     if not shutil.which("redis-server"):
         return
     with redis() as (pid, port):
-        requests = int(SERVER_SECONDS * load(port, clients, 500 * clients + 5000)[0])
+        requests = int(SERVER_SECONDS * load(port, clients, 500 * clients + 5000, cpu=cpu)[0])
         ways = [(), *([*way, "-p", pid] for way in (RECORD, PERF, SLOW_PERF))]
-        rounds = [[load(port, clients, requests, way) for way in ways] for _ in range(ROUNDS)]
+        rounds = [[load(port, clients, requests, way, cpu) for way in ways] for _ in range(ROUNDS)]
     name = f"redis, {clients} {'clients' if clients > 1 else 'client'}"
+    name += " on its CPU" if cpu is ONE_CPU else ""
     changes = medians([[rate for rate, _ in runs] for runs in rounds])
     show_loss(f"{name}: throughput lost", [-change for change in changes], 1 / 4, "a quarter")
     ours, perfs = (statistics.median(runs[way][1] - runs[0][1] for runs in rounds) for way in (1, 2))
@@ -105,6 +106,11 @@ def server(clients=50):
 
 def server_with_one_client():
     server(clients=1)
+
+
+def switching_server():
+    """The two take turns on one CPU, with two context switches for each request."""
+    server(clients=1, cpu=ONE_CPU)
 
 
 def bursts():
@@ -280,7 +286,7 @@ def growths():
 
 
 print("\n| Work | ipcprof | Reference | Target | |\n|---|---|---|---|---|")
-for part in (server, server_with_one_client, bursts, slowdown, stacks, no_idle_cpu, first_cpi, long_run,
-             large_heaps, growths):
+for part in (server, server_with_one_client, switching_server, bursts, slowdown, stacks, no_idle_cpu,
+             first_cpi, long_run, large_heaps, growths):
     if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
         part()

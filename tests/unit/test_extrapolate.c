@@ -524,8 +524,8 @@ START_TEST(a_round_stands_for_its_own_time_however_fast_it_ran)
 END_TEST
 
 /*
- * One request in a hundred, or in ten, calls the second function, which takes half of the time. Each
- * round has five stretches, and multiplies what those met by its calls.
+ * One request in a hundred, or in ten, calls the second function, which takes half of the time.
+ * Each round has five stretches, and multiplies what those met by its calls.
  */
 START_TEST(a_rare_long_stretch_counts_by_how_often_it_was_met)
 {
@@ -544,7 +544,8 @@ START_TEST(a_rare_long_stretch_counts_by_how_often_it_was_met)
             g_array_remove_index(window->blocks, 1);
     }
     if (_i)
-        ck_assert_double_eq_tol(figure(&run, 1, METRIC_INSTRUCTIONS) / run.instructions[1], 1, 0.05);
+        ck_assert_double_eq_tol(figure(&run, 1, METRIC_INSTRUCTIONS) / run.instructions[1], 1,
+                                0.05);
     else
         ck_assert(isnan(figure(&run, 1, METRIC_CPI)));
     ck_assert_int_eq(cost_knows_instructions(&analyse(&run)->total.cost), _i);

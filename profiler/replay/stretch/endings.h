@@ -14,8 +14,8 @@ typedef struct {
     GArray *blocks; /* ReplayBlock: of `count` stretches, one after the other */
     unsigned count;
     double instructions; /* in all of them */
-    bool fresh;  /* those are of this round */
-    double seen; /* fading */
+    bool fresh;          /* those are of this round */
+    double seen;         /* fading */
 } Ending;
 
 /* Starts as all zeros. */

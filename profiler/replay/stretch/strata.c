@@ -9,7 +9,8 @@
 /* Of the calls, those that may go without stretches; of the instructions, without new ones. */
 #define MOST_UNKNOWN_SHARE 0.03
 #define MOST_STALE_SHARE 0.2
-/* Of the calls or instructions, those that the fit cannot reach. Chance alone leaves several percent. */
+/* Of the calls or instructions, those that the fit cannot reach. Chance alone leaves several
+ * percent. */
 #define MOST_UNREACHED_SHARE 0.12
 /* The stretches that fail may be the longer ones, so the mean of the rest must not rest on luck. */
 #define MOST_FAILING_SHARE 0.3

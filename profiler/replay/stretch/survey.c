@@ -28,8 +28,8 @@
 /* Calls for each read or write. Below 1, as sendfile counts as both, and rare sites are missed. */
 #define LEAST_CALLS_PER_READ 0.8
 #define MOST_CALLS_PER_READ 16.0
-/* A call that is made once for a batch has at most this many for each tick. */
-#define MOST_BATCH_RATE 0.75
+/* Calls for each tick. Counting a more frequent one throughout would itself slow the server. */
+#define MOST_BATCH_RATE 0.3
 /* A first stretch often ends early, on memory that it reads too late. */
 #define MOST_STEPS 5U
 /* Steps that lead from a call back to itself, as within a batch, before it is taken to be all. */
@@ -52,7 +52,7 @@ typedef struct {
 typedef struct {
     uint64_t address;
     Rate alone, together;
-    Rate steady; /* all through the last round in which it was the batch site */
+    Rate steady;                     /* all through the last round in which it was the batch site */
     Context contexts[MOST_CONTEXTS]; /* the last takes all that find no room, and has no context */
     bool sends;
     /* A copy that has read memory late can end at a call that the thread never makes. */
@@ -249,7 +249,8 @@ void survey_add_step(Survey *survey, CallKind from, const CountedStretch *stretc
 StretchStart survey_next_step(const Survey *survey)
 {
     const CallSite *site = find_unexplored(survey);
-    /* The first call after a random moment is mostly the first of its batch, so go on from there. */
+    /* The first call after a random moment is mostly the first of its batch, so go on from there.
+     */
     return (StretchStart){site ? site->address : CALL_ANYWHERE, .warm_up = true,
                           .nth = 1 + (site ? site->loops : 0)};
 }
