@@ -217,7 +217,8 @@ static int run_doctor(const Options *options, GError **error)
     if (measure && !machine_keep(&machine, error))
         return EXIT_FAILURE;
     bool well = works[METHOD_TIMER] && (!verify || verify_methods(options, works, error));
-    return well ? EXIT_SUCCESS : EXIT_FAILURE;
+    g_autoptr(Output) output = well ? output_open(NULL, error) : NULL;
+    return output && output_commit(output, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const Command doctor_command = {

@@ -80,7 +80,7 @@ dnf_packages_of() {
         ;;
     test)
         echo check-devel python3 tmux gcc-c++ clang lld binutils dwz gdb valgrind sqlite zstd \
-            man-db zsh xz gcc-gfortran rust perf
+            man-db zsh xz gcc-gfortran rust perf glibc-static libstdc++-static
         ;;
     lint) echo clang-tools-extra ShellCheck ;;
     *) echo "dnf's names for the set \"$1\" are not known: see apt's in $0" >&2 && return 1 ;;

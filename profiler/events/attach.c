@@ -2,6 +2,7 @@
 
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "profiler/events/loads.h"
 #include "profiler/events/refusal.h"
 #include "profiler/host/cgroup.h"
 #include "profiler/host/process/lineage.h"
@@ -121,6 +122,8 @@ static bool fit_file_limit(Attach *attach, uint64_t subjects, GError **error)
                                     wanted + SPARE_FILES);
         attach->files = files_needed(attach, subjects);
     }
+    for (CorePlan *core = plan->cores; core < plan->cores + plan->core_count; core++)
+        loads_drop_lone_companion(core);
     return attach->files <= room || refuse_files(attach->files, error);
 }
 

@@ -39,7 +39,8 @@ static char *try_group(const Kernel *kernel, const Channel *companion, const Cha
 
 void loads_add_channel(const Plan *plan, CorePlan *core, const Pmu *pmu)
 {
-    if (pmu->family->vendor != VENDOR_INTEL || !pmu_code(pmu, LOADS))
+    if (pmu->family->vendor != VENDOR_INTEL || pmu->family->generic ||
+        pmu->family->loads_stand_alone || !pmu_code(pmu, LOADS))
         return;
     Channel *companion = pmu_code(pmu, COMPANION) ? append(plan, core, pmu, COMPANION) : NULL;
     Channel *loads = append(plan, core, pmu, LOADS);
@@ -51,8 +52,14 @@ void loads_add_channel(const Plan *plan, CorePlan *core, const Pmu *pmu)
     loads->unavailable = core->free_counters < 1U + loads->grouped
                              ? g_strdup("too few counters are left beside cycles and instructions")
                              : try_group(plan->kernel, companion, loads);
-    if (!companion)
-        return;
-    companion->internal = true;
-    companion->unavailable = g_strdup(loads->unavailable);
+    if (companion)
+        companion->internal = true;
+    loads_drop_lone_companion(core);
+}
+
+void loads_drop_lone_companion(CorePlan *core)
+{
+    Channel *last = &core->channels[core->channel_count - 1];
+    if (channel_samples_loads(last) && last->grouped && !last[-1].unavailable)
+        last[-1].unavailable = g_strdup(last->unavailable);
 }

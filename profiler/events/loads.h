@@ -11,6 +11,9 @@
  */
 void loads_add_channel(const Plan *plan, CorePlan *core, const Pmu *pmu);
 
+/* If the loads have been given up, so is the event that only goes with them. */
+void loads_drop_lone_companion(CorePlan *core);
+
 static inline bool channel_samples_loads(const Channel *channel)
 {
     return channel->attr.sample_type & PERF_SAMPLE_DATA_SRC;

@@ -1,7 +1,12 @@
 #include "profiler/events/probes.h"
 
+#include "base/descriptor.h"
+
 #include <errno.h>
 #include <unistd.h>
+
+/* Each try fails once in hundreds, where the target starts a thousand threads a second. */
+#define MOST_GROUP_TRIES 8
 
 static void probe_free(void *data)
 {
@@ -45,6 +50,25 @@ static int open_event(Probes *probes, Probe *probe, uint32_t index, const ProbeS
     return 0;
 }
 
+/*
+ * A thread that has just started another may have swapped its events for the other's copies, and
+ * the kernel then refuses a further member of their group. So the group is begun again.
+ */
+static int open_member(Probes *probes, Probe *probe, uint32_t index, const ProbeSubject *subject)
+{
+    int cause = open_event(probes, probe, index, subject);
+    for (int tries = 1; tries < MOST_GROUP_TRIES && (cause == EINVAL || cause == ENODEV) &&
+                        probe->handles[index].fd < 0;
+         tries++) {
+        EventHandle *leader = &probe->handles[index - 1];
+        g_hash_table_remove(probes->by_id, &leader->id);
+        close_if_open(&leader->fd);
+        cause = open_event(probes, probe, index - 1, subject)
+                    ?: open_event(probes, probe, index, subject);
+    }
+    return cause;
+}
+
 static int open_probe(Probes *probes, const CorePlan *core, const ProbeSubject *subject, int cpu)
 {
     Probe *probe = g_malloc0(sizeof *probe + core->channel_count * sizeof(EventHandle));
@@ -56,7 +80,8 @@ static int open_probe(Probes *probes, const CorePlan *core, const ProbeSubject *
     for (uint32_t i = 0; i < core->channel_count; i++) {
         probe->handles[i] = (EventHandle){.fd = -1, .probe = probe, .channel = &core->channels[i]};
         if (!cause && !core->channels[i].unavailable)
-            cause = open_event(probes, probe, i, subject);
+            cause =
+                (core->channels[i].grouped ? open_member : open_event)(probes, probe, i, subject);
     }
     return cause;
 }

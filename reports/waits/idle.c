@@ -102,8 +102,9 @@ static bool is_idle(const Wait *wait, const Place *place, const Wall *wall,
     bool quiet = is_quiet(in_pool ? &place->mean : &wall->by_thread[wait->thread], busiest);
     switch (wait->need) {
     case NEED_WORK:
-        /* If no other thread does more, it is the pool that matters, and so does what it lacks. */
-        return quiet || (place->is_pool && place->rival_seconds > wanted_seconds(&place->mean));
+        /* If every other thread does less, it is the pool that matters, and so does what it lacks.
+         */
+        return quiet || (place->is_pool && place->rival_seconds >= wanted_seconds(&place->mean));
     case NEED_PLAIN:
         return quiet && (place->is_pool ||
                          wanted_seconds(busiest) >= BUSY_SHARE * wall_split_seconds(busiest));

@@ -29,7 +29,7 @@ struct FakeEvent {
     FakeEvent *leader, *output;
     struct perf_event_mmap_page *ring;
     size_t ring_size;
-    bool running;
+    bool running, swapped;
     double value, since_sample;
     uint64_t running_ns;
 };
@@ -43,6 +43,7 @@ struct FakeKernel {
     FakeFault fault;
     unsigned held[2]; /* counters, by CPU */
     int refusal_on_caller, refusal_on_target;
+    unsigned swaps; /* still to come */
     bool privileged;
     bool has_loads, loads_need_companion;
     FakeLoads loads;
@@ -125,6 +126,12 @@ static int fake_open(const Kernel *kernel, const struct perf_event_attr *attr, p
         .leader = event_of(kernel, leader),
     };
     int cause = check_event(fake, &event);
+    if (!cause && event.leader && attr->inherit && (event.leader->swapped || fake->swaps > 0)) {
+        ((FakeKernel *)kernel)->swaps -= !event.leader->swapped;
+        event.leader->swapped = true;
+        event.leader->output = NULL;
+        cause = EINVAL;
+    }
     if (cause)
         return refuse(cause);
     int fd = eventfd(0, EFD_CLOEXEC);
@@ -378,6 +385,11 @@ void fake_kernel_add_thread(FakeKernel *fake, pid_t tid)
 {
     g_autofree char *thread = g_strdup_printf("proc/%d/task/%d/comm", getpid(), tid);
     fake_kernel_write(fake, thread, "target\n");
+}
+
+void fake_kernel_swap_first_leaders(FakeKernel *fake, unsigned count)
+{
+    fake->swaps = count;
 }
 
 void fake_kernel_allow_whole_cpus(FakeKernel *fake)

@@ -75,6 +75,9 @@ void fake_kernel_hold_counters(FakeKernel *fake, int cpu, unsigned counters);
 /* Gives the process one more thread, before events are opened. */
 void fake_kernel_add_thread(FakeKernel *fake, pid_t tid);
 
+/* So many of the target's group leaders move to a new thread before a member can join them. */
+void fake_kernel_swap_first_leaders(FakeKernel *fake, unsigned count);
+
 /* Lets events count whatever a CPU runs, as root's may. */
 void fake_kernel_allow_whole_cpus(FakeKernel *fake);
 

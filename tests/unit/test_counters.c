@@ -366,6 +366,15 @@ START_TEST(plain_samples_replace_precise_ones_that_never_come)
     check_counts(row_of(&run, memory_part), &memory_part->split, cpu->width);
 }
 
+START_TEST(a_group_is_begun_again_if_its_thread_starts_another)
+{
+    const FakeCpu *cpu = fake_cpu_named("golden-cove");
+    g_auto(Run) run = {.fake = fake_machine(cpu, 1)};
+    fake_kernel_swap_first_leaders(run.fake, 3);
+    profile_all_parts(&run);
+    check_counts(row_of(&run, memory_part), &memory_part->split, cpu->width);
+}
+
 START_TEST(two_counters_give_cpi_and_estimated_stalls)
 {
     FakeCpu cpu = *fake_cpu_named("neoverse-v1");
@@ -439,6 +448,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, cycles_are_precise_unless_all_of_them_have_stacks, STACKS_NONE,
                         STACKS_ALL + 1);
     tcase_add_test(tests, plain_samples_replace_precise_ones_that_never_come);
+    tcase_add_test(tests, a_group_is_begun_again_if_its_thread_starts_another);
     tcase_add_test(tests, two_counters_give_cpi_and_estimated_stalls);
     tcase_add_test(tests, stalled_cycles_stand_in_for_the_slots_that_kvm_hides);
     tcase_add_test(tests, each_thread_is_scaled_by_its_own_turns);

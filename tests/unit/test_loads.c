@@ -76,7 +76,7 @@ static void check_time(const Run *run, const FakeCpu *cpu)
 
 START_TEST(slow_loads_give_their_latency_and_source)
 {
-    const FakeCpu *cpu = fake_cpu_named(_i ? "golden-cove" : "skylake");
+    const FakeCpu *cpu = fake_cpu_named(_i ? "golden-cove" : "ice-lake");
     g_auto(Run) run = {.fake = fake_machine(cpu, 1)};
     fake_kernel_list_loads(run.fake, _i);
     profile_phases(&run);
@@ -124,12 +124,12 @@ START_TEST(a_pair_that_could_never_run_is_not_opened)
     ck_assert_ptr_nonnull(strstr(event_named(&run, "mem-loads")->unavailable, "too few counters"));
 }
 
-START_TEST(none_are_asked_for_where_precise_samples_never_come)
+START_TEST(none_are_asked_for_where_they_could_not_work)
 {
-    const FakeCpu *cpu = fake_cpu_named("golden-cove");
+    const FakeCpu *cpu = fake_cpu_named(_i ? "golden-cove" : "skylake");
     g_auto(Run) run = {.fake = fake_machine(cpu, 1)};
     fake_kernel_list_loads(run.fake, true);
-    fake_kernel_set_fault(run.fake, &(FakeFault){0xc0, .mute_if_precise = true});
+    fake_kernel_set_fault(run.fake, &(FakeFault){0xc0, .mute_if_precise = _i});
     profile_phases(&run);
     check_time(&run, cpu);
     ck_assert_ptr_null(event_named(&run, "mem-loads"));
@@ -140,5 +140,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, slow_loads_give_their_latency_and_source, 0, 2);
     tcase_add_loop_test(tests, a_refusal_costs_only_the_loads, 0, 2);
     tcase_add_test(tests, a_pair_that_could_never_run_is_not_opened);
-    tcase_add_test(tests, none_are_asked_for_where_precise_samples_never_come);
+    tcase_add_loop_test(tests, none_are_asked_for_where_they_could_not_work, 0, 2);
 }

@@ -130,6 +130,7 @@ static const struct {
     {{1, 0.9, "work", "usleep", WAIT_SLEEP},
      {1, 0.3, "eat", "pthread_cond_wait", WAIT_LOCK},
      false},
+    {{1, 0, "work", "pthread_mutex_lock", WAIT_LOCK}, {5, 0, "pool", "sem_wait", WAIT_LOCK}, true},
     /* A pool that does all the work may be waiting for a reply, or for a scarce connection. */
     {{1, 0.02, "work", "fsync", WAIT_DISK}, {4, 0.06, "ask", "poll", WAIT_POLL}, false},
     {{1, 0.02, "work", "fsync", WAIT_DISK},

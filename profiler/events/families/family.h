@@ -46,6 +46,7 @@ struct Family {
     bool generic;               /* their codes are PERF_COUNT_HW_*, not raw */
     const FamilyEvent *aliases; /* further raw codes that perf may have recorded; or NULL */
     unsigned free_counters;     /* beside cycles, instructions and the NMI watchdog */
+    bool loads_stand_alone;     /* the manual allows no other precise event beside precise loads */
     /* Sets the shares that it can. They are clamped and completed afterwards. May be NULL. */
     void (*formulas)(const Family *family, const CoreType *core, const double *sums, TopDown *out);
     /* For Arm's formulas: cycles per flush that belong to bad speculation, and an erratum. */

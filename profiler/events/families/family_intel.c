@@ -312,6 +312,7 @@ const Family intel_families[] = {
         .models = haswell_models,
         .events = haswell_events,
         .free_counters = 2,
+        .loads_stand_alone = true,
         .formulas = haswell,
     },
     {
@@ -320,6 +321,7 @@ const Family intel_families[] = {
         .models = skylake_models,
         .events = skylake_events,
         .free_counters = 2,
+        .loads_stand_alone = true,
         .formulas = skylake,
     },
     {
