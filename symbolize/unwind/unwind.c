@@ -265,8 +265,8 @@ static bool step_by_way_out(Walk *walk, const WayOut *way)
 /* Of a waiting thread, the kernel tells no register but the stack pointer. */
 static bool recover_frame_pointer(Walk *walk, Place *place)
 {
-    bool knows_prologues = ARCH_HOST == ARCH_X86_64;
-    if (!knows_prologues || registers_have(&walk->registers, HOST_FP))
+    const Arch host = ARCH_HOST;
+    if (host != ARCH_X86_64 || registers_have(&walk->registers, HOST_FP))
         return false;
     if (!place->frame_sought)
         place->frame_bytes = way_in_frame_bytes(place->module, place->offset);
