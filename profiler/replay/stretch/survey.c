@@ -213,6 +213,7 @@ uint64_t survey_end(Survey *survey)
         survey->batch_site->steady = (Rate){(double)batches, (double)ticks, 1};
     close_if_open(&survey->meter);
     close_if_open(&survey->batch_counter);
+    survey->meter = survey->batch_counter = -1;
     return (ticks + batches) * HIT_NS;
 }
 
