@@ -352,9 +352,9 @@ bool label_is_throttled(const Hindrance *hindrance)
     return label_throttled_share(hindrance) >= LEAST_HINDERED_SHARE;
 }
 
-static double covered_share(const Cost *cost)
+static double uncovered_share(const Cost *cost)
 {
-    return cost->covered_cycles / cost_countable_cycles(cost);
+    return 1 - cost->covered_cycles / cost_countable_cycles(cost);
 }
 
 /* Where replay has counted nothing at all, it says why itself. */
@@ -379,9 +379,9 @@ GPtrArray *label_warnings(const Analysis *analysis)
         add_text(notes, "%s", info->replay_note);
     else if (lacks_coverage(analysis))
         add_text(notes,
-                 "no CPI for the whole, since replay's counts cover only %s of the user time; "
-                 "a longer run may reach the rest",
-                 unit_figure(UNIT_FRACTION, covered_share(&analysis->total.cost)).text);
+                 "no CPI for the whole, since replay has no count for %s of the user time; "
+                 "a longer run may reach it",
+                 unit_figure(UNIT_FRACTION, uncovered_share(&analysis->total.cost)).text);
     if (info->method_reason && !profile_has(info, HAS_CPI))
         add_text(notes, "%s", info->method_reason);
     if (info->lost > 0)
