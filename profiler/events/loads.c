@@ -1,10 +1,10 @@
 #include "profiler/events/loads.h"
 
+#include "base/descriptor.h"
 #include "profiler/events/refusal.h"
 #include "profiler/events/trial.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #define LOADS "mem-loads"
 /*
@@ -27,14 +27,10 @@ static Channel *append(const Plan *plan, CorePlan *core, const Pmu *pmu, const c
 /* Opens the group on ourselves. Returns why that fails, or NULL. */
 static char *try_group(const Kernel *kernel, const Channel *companion, const Channel *loads)
 {
-    int leader = companion ? kernel->open(kernel, &companion->attr, 0, -1, -1) : -1;
-    int fd = companion && leader < 0 ? -1 : kernel->open(kernel, &loads->attr, 0, -1, leader);
-    char *reason = fd < 0 ? refusal_of_event(errno) : NULL;
-    if (fd >= 0)
-        close(fd);
-    if (leader >= 0)
-        close(leader);
-    return reason;
+    AUTO_CLOSE int leader = companion ? kernel->open(kernel, &companion->attr, 0, -1, -1) : -1;
+    AUTO_CLOSE int fd =
+        companion && leader < 0 ? -1 : kernel->open(kernel, &loads->attr, 0, -1, leader);
+    return fd < 0 ? refusal_of_event(errno) : NULL;
 }
 
 void loads_add_channel(const Plan *plan, CorePlan *core, const Pmu *pmu)

@@ -16,8 +16,10 @@
 static uint32_t event_of(Details *details, Role role)
 {
     uint32_t *event = &details->events[role - ROLE_FIRST_DETAIL];
+    if (*event)
+        return *event;
     PROFILE_LOCK(details->profile);
-    if (*event == 0 && details->profile->events->len < PROFILE_MAX_EVENTS) {
+    if (details->profile->events->len < PROFILE_MAX_EVENTS) {
         *event = profile_add_event(details->profile, role_name(role), role, details->core_type);
         details->event_count++;
     }

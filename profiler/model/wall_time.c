@@ -41,14 +41,14 @@ WaitReason wait_reason_of_call(const char *name)
     return WAIT_OTHER;
 }
 
-static guint wall_time_hash(gconstpointer key)
+guint wall_time_hash(gconstpointer key)
 {
     const WallTime *time = key;
     return hash_pair((uint64_t)time->stack << 32 | time->holder,
                      (uint64_t)time->thread << 16 | (uint64_t)time->kind << 8 | time->reason);
 }
 
-static gboolean wall_time_equal(gconstpointer left, gconstpointer right)
+gboolean wall_time_equal(gconstpointer left, gconstpointer right)
 {
     const WallTime *a = left, *b = right;
     return a->thread == b->thread && a->stack == b->stack && a->holder == b->holder &&

@@ -1,6 +1,7 @@
 /* Where a thread's wall time went, as it was observed. docs/internals/waits.md tells how. */
 #pragma once
 
+#include <glib.h>
 #include <stdint.h>
 
 /* These numbers are saved. */
@@ -43,3 +44,7 @@ typedef struct {
     uint64_t ns;
     uint64_t looks; /* that found it there */
 } WallTime;
+
+/* For tables of WallTime, by all but the last two fields. */
+guint wall_time_hash(gconstpointer key);
+gboolean wall_time_equal(gconstpointer left, gconstpointer right);

@@ -25,6 +25,12 @@ typedef struct {
     const SourceFrame *frame; /* or NULL */
 } CodePlace;
 
+/* Tells its function, or without a name its image, from all others. */
+static inline gconstpointer place_code(const CodePlace *place)
+{
+    return place->function ? (gconstpointer)place->function : place->image;
+}
+
 /* What a thread is waiting for, as far as its stack tells. */
 typedef enum {
     NEED_PLAIN,

@@ -53,15 +53,11 @@ static void ballot_clear(Ballot *ballot)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Ballot, ballot_clear)
 
-static gconstpointer code_of(const CodePlace *place)
-{
-    return place->function ? (gconstpointer)place->function : place->image;
-}
-
 static guint row_hash(gconstpointer key)
 {
     const Wait *wait = key;
-    return wait->reason == WAIT_CPU ? g_direct_hash(code_of(&wait->place)) : wait_place_hash(wait);
+    return wait->reason == WAIT_CPU ? g_direct_hash(place_code(&wait->place))
+                                    : wait_place_hash(wait);
 }
 
 /* A thread loses its CPU on any line, so that reason has one row for a whole function. */
@@ -69,7 +65,7 @@ static gboolean row_equal(gconstpointer left, gconstpointer right)
 {
     const Wait *a = left, *b = right;
     return a->reason == b->reason && a->idle == b->idle &&
-           (a->reason == WAIT_CPU ? code_of(&a->place) == code_of(&b->place)
+           (a->reason == WAIT_CPU ? place_code(&a->place) == place_code(&b->place)
                                   : wait_same_place(a, b));
 }
 
@@ -88,14 +84,14 @@ static const Wait *find_holder(const GPtrArray *waits)
         sought += wait->holder_sought ? wait->looks : 0;
         found += wait->holder.image ? wait->looks : 0;
         if (wait->holder.image)
-            ballot_add(&functions, code_of(&wait->holder), wait, wait->looks);
+            ballot_add(&functions, place_code(&wait->holder), wait, wait->looks);
     }
     if (functions.top_votes <
         fmax(fmax(LEAST_HOLDER_SHARE * sought, found / 2), LEAST_HOLDER_LOOKS))
         return NULL;
     for (guint i = 0; i < waits->len; i++) {
         const Wait *wait = waits->pdata[i];
-        if (code_of(&wait->holder) == code_of(&functions.top->holder))
+        if (place_code(&wait->holder) == place_code(&functions.top->holder))
             ballot_add(&lines, wait->holder.frame, wait, wait->looks);
     }
     return lines.top;

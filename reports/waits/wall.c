@@ -82,19 +82,6 @@ static WallSplit split_of(const Analysis *analysis, const WallSums sums, const C
                        .waiting = sums[WALL_WAITING] + sums[WALL_WAITING_AT]};
 }
 
-static guint place_hash(gconstpointer key)
-{
-    const WallTime *time = key;
-    return hash_pair((uint64_t)time->stack << 32 | time->holder, time->thread);
-}
-
-static gboolean place_equal(gconstpointer left, gconstpointer right)
-{
-    const WallTime *a = left, *b = right;
-    return a->thread == b->thread && a->stack == b->stack && a->holder == b->holder &&
-           a->reason == b->reason && a->kind == b->kind;
-}
-
 static bool has_place(const WallTime *time)
 {
     return time->kind == WALL_WAITING_AT || time->kind == WALL_GLIMPSE;
@@ -111,7 +98,7 @@ static double weight_of(const Finder *finder, const WallTime *time)
 
 static void add_placed_waits(Finder *finder)
 {
-    g_autoptr(GHashTable) known = g_hash_table_new(place_hash, place_equal);
+    g_autoptr(GHashTable) known = g_hash_table_new(wall_time_hash, wall_time_equal);
     for (guint i = 0; i < finder->times->len; i++) {
         const WallTime *time = &time_at(finder, i)->time;
         if (!has_place(time))

@@ -1,6 +1,7 @@
 /* From counts to rows, on a function of known machine code. */
 #include "reports/analyze.h"
 #include "reports/table/labels.h"
+#include "tests/unit/tables.h"
 #include "tests/unit/unit.h"
 
 #include "reports/row/short_name.h"
@@ -75,18 +76,6 @@ static void add_at(Profile *profile, uint64_t time_ns, uint64_t offset, Count co
 static void add(Profile *profile, uint16_t event, uint64_t offset, uint64_t samples)
 {
     add_at(profile, 0, offset, (Count){.event = event, .samples = samples});
-}
-
-static Table *tabulate(Profile *profile, RowKind by, const Filter *filter)
-{
-    g_autoptr(Analysis) analysis = analysis_new(profile, filter);
-    return table_new(analysis, by);
-}
-
-static const Row *row_at(const Table *table, guint index)
-{
-    ck_assert_uint_lt(index, table->rows->len);
-    return table->rows->pdata[index];
 }
 
 #define assert_figure(row, metric, expected) \

@@ -6,6 +6,7 @@
 #include "reports/table/labels.h"
 #include "reports/table/wait_findings.h"
 #include "tests/unit/fake_kernel.h"
+#include "tests/unit/tables.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>
@@ -98,18 +99,6 @@ static void add_threads(Profile *profile, const Threads *threads)
         add(profile, (WallTime){thread, .kind = WALL_WAITING}, 1 - threads->running);
         add(profile, (WallTime){thread, stack, 0, WALL_GLIMPSE, threads->reason, .looks = 50}, 0.5);
     }
-}
-
-static Table *tabulate(Profile *profile, RowKind by, const Filter *filter)
-{
-    g_autoptr(Analysis) analysis = analysis_new(profile, filter);
-    return table_new(analysis, by);
-}
-
-static const Row *row_at(const Table *table, guint index)
-{
-    ck_assert_uint_lt(index, table->rows->len);
-    return table->rows->pdata[index];
 }
 
 static const struct {

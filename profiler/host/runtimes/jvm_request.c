@@ -112,9 +112,8 @@ static void ask(JvmRequests *requests, pid_t pid)
             profile_warn(requests->profile, "jcmd %d Compiler.perfmap wrote no map: %s", pid,
                          answer);
     } else if (!existed) {
-        OwnMap map = {folder, g_steal_pointer(&name)};
+        OwnMap map = {steal_descriptor(&folder), g_steal_pointer(&name)};
         g_array_append_val(requests->maps, map);
-        folder = -1;
     }
 }
 
