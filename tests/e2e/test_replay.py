@@ -50,7 +50,11 @@ class KnownCounts(Replaying):
         def loops(table):
             return [found for found in table["rows"] if found["function"] == "both" and found["cpi"]]
 
-        table = self.replay_until(lambda table: len(loops(table)) == 2, *arguments, by="loop", **options)
+        def has_both(table):
+            """Lines are read beside the run, and may be saved later than the CPI."""
+            return len(loops(table)) == 2 and all(loop["line"] for loop in loops(table))
+
+        table = self.replay_until(has_both, *arguments, by="loop", **options)
         first, second = sorted(loops(table), key=lambda loop: loop["line"])
         # Each call has 30 rounds of one and 90 of the other, and a window holds thousands of calls.
         self.assertWithin(second["iterations"] / first["iterations"], 3, 0.01)
